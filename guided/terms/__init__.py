@@ -1,0 +1,1 @@
+"""The byte-level language that every constraint is lowered to."""

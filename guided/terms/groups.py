@@ -1,0 +1,89 @@
+"""A fixed partition of characters into at most 63 groups, so that a set of groups is one integer.
+
+The index records which groups each token holds, and a character class records which groups it
+takes in. Comparing the two settles most tokens without reading their bytes.
+"""
+
+import re
+import string
+import sys
+from bisect import bisect_right
+from collections.abc import Sequence
+from functools import cache
+
+Ranges = Sequence[tuple[int, int]]
+"""Code points, as sorted, inclusive ranges that neither touch nor overlap."""
+
+_ASCII_GROUPS = (
+    "abcdef",
+    string.ascii_lowercase[6:],
+    "ABCDEF",
+    string.ascii_uppercase[6:],
+    string.digits,
+    *string.punctuation,
+    *" \t\n\r\x7f",
+    "".join(chr(code) for code in range(32) if chr(code) not in "\t\n\r"),
+)
+_ASCII_MEMBERS = tuple(sum(1 << ord(member) for member in group) for group in _ASCII_GROUPS)
+
+WORD, SPACE, OTHER, PARTIAL, INVALID = (1 << (len(_ASCII_GROUPS) + i) for i in range(5))
+"""Beyond ASCII: `\\w`; white space; the rest; a character cut short; bytes that are not UTF-8."""
+NON_ASCII = WORD | SPACE | OTHER | PARTIAL | INVALID
+GROUP_COUNT = INVALID.bit_length()
+ALL_GROUPS = (1 << GROUP_COUNT) - 1
+
+ASCII_GROUP = tuple(
+    next(1 << i for i, members in enumerate(_ASCII_MEMBERS) if members >> code & 1)
+    for code in range(128)
+)
+BACKSLASH = ASCII_GROUP[ord("\\")]
+
+
+@cache
+def all_characters() -> str:
+    """Every code point, in order: what a regex is run over to list a class."""
+    import numpy as np
+
+    codes = np.arange(sys.maxunicode + 1, dtype="<u4")
+    return codes.tobytes().decode("utf-32-le", "surrogatepass")
+
+
+@cache
+def non_ascii_runs() -> tuple[tuple[int, int, int], ...]:
+    """(first, last, group) for each run of characters past ASCII."""
+    runs = re.compile(r"(\w+)|([\s\ufeff]+)|([^\w\s\ufeff\ud800-\udfff]+)")
+    return tuple(
+        (run.start(), run.end() - 1, (WORD, SPACE, OTHER)[(run.lastindex or 0) - 1])
+        for run in runs.finditer(all_characters(), 128)
+    )
+
+
+def classify(ranges: Ranges) -> tuple[int, int]:
+    """The groups that lie wholly in the ranges, and the groups that overlap them."""
+    ascii_bits = sum((2 << min(last, 127)) - (1 << first) for first, last in ranges if first < 128)
+    covered = touched = 0
+    for i, members in enumerate(_ASCII_MEMBERS):
+        if shared := ascii_bits & members:
+            touched |= 1 << i
+            covered |= (shared == members) << i
+    if ranges and ranges[-1][1] >= 128:
+        missed, met = _classify_non_ascii(ranges)
+        covered |= (WORD | SPACE | OTHER) & ~missed | (0 if missed else PARTIAL)
+        touched |= met | PARTIAL
+    return covered, touched
+
+
+def _classify_non_ascii(ranges: Ranges) -> tuple[int, int]:
+    """The groups that have a character outside the ranges, and those that have one inside."""
+    beyond = [(max(first, 128), last) for first, last in ranges if last >= 128]
+    if beyond in ([(128, sys.maxunicode)], [(128, 0xD7FF), (0xE000, sys.maxunicode)]):
+        return 0, WORD | SPACE | OTHER
+    starts = [first for first, _ in beyond]
+    missed = met = 0
+    for first, last, group in non_ascii_runs():
+        at = bisect_right(starts, last) - 1
+        if at >= 0 and beyond[at][1] >= first:
+            met |= group
+        if at < 0 or beyond[at][0] > first or beyond[at][1] < last:
+            missed |= group
+    return missed, met
