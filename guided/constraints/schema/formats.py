@@ -38,8 +38,8 @@ def _units(letters: str) -> str:
 
 _DURATION = f"P(?:{_units('YMD')}(?:T{_units('HMS')})?|T{_units('HMS')}|[0-9]+W)"
 
-_OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])"
-IPV4 = rf"{_OCTET}(?:\.{_OCTET}){{3}}"
+OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])"
+IPV4 = rf"{OCTET}(?:\.{OCTET}){{3}}"
 
 
 def _ipv6() -> str:
@@ -61,8 +61,8 @@ def _ipv6() -> str:
 
 IPV6 = _ipv6()
 
-LABEL = "[A-Za-z0-9](?:[A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
-_HOSTNAME = rf"(?=.{{1,253}}\Z){LABEL}(?:\.{LABEL})*"
+_LABEL = "[A-Za-z0-9](?:[A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
+_HOSTNAME = rf"(?=.{{1,253}}\Z){_LABEL}(?:\.{_LABEL})*"
 _PLAIN_LABEL = "[A-Za-z0-9](?:[A-Za-z0-9]|-[A-Za-z0-9]){0,31}"
 """With no `--`, a label cannot be mistaken for Punycode."""
 
@@ -73,10 +73,9 @@ _EMAIL = (
     rf"@(?:[A-Za-z0-9]+(?:(?:\.|-+)[A-Za-z0-9]+)*|\[(?:{IPV4}|[Ii][Pp][Vv]6:{IPV6})\])"
 )
 
-_INTERNATIONAL = r"\xa0-\ud7ff\uf900-\ufdcf\ufdf0-\uffef\U000e1000-\U000efffd" + "".join(
-    rf"\U{plane:04x}0000-\U{plane:04x}fffd" for plane in range(1, 14)
-)
-_PRIVATE = r"\ue000-\uf8ff\U000f0000-\U000ffffd\U00100000-\U0010fffd"
+# Common validators refuse characters past U+FFFF in an IRI; they can be percent-encoded.
+_INTERNATIONAL = r"\xa0-\ud7ff\uf900-\ufdcf\ufdf0-\uffef"
+_PRIVATE = r"\ue000-\uf8ff"
 _UNRESERVED = r"A-Za-z0-9._~\-!$&'()*+,;="
 
 
@@ -87,7 +86,7 @@ def _identifier(*, international: bool, relative: bool) -> str:
     def one(extra: str = "") -> str:
         return f"(?:[{common}{extra}]|{_PERCENT})"
 
-    literal = rf"\[(?:{IPV6}|[Vv]{_HEX}+\.[{_UNRESERVED}:]+)\]"
+    literal = rf"\[(?:{IPV6}|v{_HEX}+\.[{_UNRESERVED}:]+)\]"
     path = f"{one(':@/')}*"
     authority = f"//(?:{one(':')}*@)?(?:{literal}|{one()}*)(?::[0-9]*)?(?:/{path})?"
     rooted = f"{authority}|/(?:{one(':@')}{path})?"
@@ -97,9 +96,9 @@ def _identifier(*, international: bool, relative: bool) -> str:
     return rf"{start}(?:\?{one(':@/?' + _PRIVATE * international)}*)?(?:#{one(':@/?')}*)?"
 
 
-# RFC 6570, less the operators that it reserves.
+# RFC 6570, less the operators that it reserves and four-digit prefixes, which validators refuse.
 _NAME_CHARACTER = f"(?:[A-Za-z0-9_]|{_PERCENT})"
-_VARIABLE = rf"{_NAME_CHARACTER}(?:\.?{_NAME_CHARACTER})*(?::[1-9][0-9]{{0,3}}|\*)?"
+_VARIABLE = rf"{_NAME_CHARACTER}(?:\.?{_NAME_CHARACTER})*(?::[1-9][0-9]{{0,2}}|\*)?"
 _URI_TEMPLATE = (
     rf"(?:[!#$&-;=?-\[\]_a-z~{_INTERNATIONAL}{_PRIVATE}]|{_PERCENT}"
     rf"|\{{[+#./;?&]?{_VARIABLE}(?:,{_VARIABLE})*\}})*"
@@ -153,6 +152,8 @@ _COVERS = {
     "idn-email": "[^@]*@(?s:.*)",
     "hostname": r"[A-Za-z0-9.\x80-\U0010ffff-]+\n?",
     "idn-hostname": r"[A-Za-z0-9.\x80-\U0010ffff-]+",
+    "iri": r"[A-Za-z][A-Za-z0-9+.-]*:[^\x00- ]*",
+    "iri-reference": r"[^\x00- ]*",
 }
 """For formats on whose edges validators differ: every text that any of them takes."""
 _NO_COVER = ("regex", "uri-template")

@@ -1,0 +1,85 @@
+"""Python types as schemas, and texts as their instances. pydantic does both, and loads on use."""
+
+import json
+import time
+from functools import lru_cache
+from typing import Any
+
+from guided.errors import GuidedError, InvalidConstraintError, UnsupportedError
+
+
+class RejectedOutputError(GuidedError, ValueError):
+    """A type's own validator refused a text that fits its schema. `text` is that text."""
+
+    text: str
+
+
+def schema_of(python_type: Any) -> dict[str, Any]:
+    """A schema whose every document pydantic takes, unless a validator of the user's objects."""
+    hour = int(time.time() // 3600)  # what `PastDate` and its kin allow moves with the clock
+    schema: dict[str, Any] = json.loads(_schema_text(_adapter(python_type), hour))
+    return schema
+
+
+def parse_as(python_type: Any, text: str) -> Any:
+    adapter = _adapter(python_type)
+    try:
+        return adapter.validate_json(text)
+    except Exception as error:  # a validator may raise anything
+        rejection = RejectedOutputError(
+            f"the output {text} fits the schema of {_name(python_type)}, but not its validators; "
+            f"state their rules as field constraints, or generate again. {error}"
+        )
+        rejection.text = text
+        raise rejection from error
+
+
+def _adapter(python_type: Any) -> Any:
+    try:
+        hash(python_type)
+    except TypeError:
+        return _cached_adapter.__wrapped__(python_type, "")
+    # `Literal["a", "b"] == Literal["b", "a"]`, and so for unions, but their order matters.
+    return _cached_adapter(python_type, repr(python_type))
+
+
+@lru_cache(maxsize=256)
+def _cached_adapter(python_type: Any, spelling: str) -> Any:
+    from pydantic import PydanticUserError, TypeAdapter
+    from pydantic._internal import _generate_schema
+
+    # Before Python 3.12 pydantic refuses `typing.TypedDict`, only because such a class forgets
+    # the validators and settings of its bases.
+    supported = _generate_schema._SUPPORTS_TYPEDDICT
+    _generate_schema._SUPPORTS_TYPEDDICT = True
+    try:
+        return TypeAdapter(python_type)
+    except (PydanticUserError, TypeError) as error:
+        raise InvalidConstraintError(
+            f"{_name(python_type)} is neither a constraint, a schema nor a type that pydantic "
+            f"can read: {_first_line(error)}"
+        ) from error
+    finally:
+        _generate_schema._SUPPORTS_TYPEDDICT = supported
+
+
+@lru_cache(maxsize=256)
+def _schema_text(adapter: Any, hour: int) -> str:
+    from pydantic import PydanticUserError
+
+    from guided.constraints.schema.python_types.narrowing import NarrowedSchema
+
+    try:
+        return json.dumps(adapter.json_schema(schema_generator=NarrowedSchema))
+    except PydanticUserError as error:
+        raise UnsupportedError(
+            f"this type has no JSON form: {_first_line(error)}; use types that JSON can hold"
+        ) from error
+
+
+def _name(python_type: Any) -> str:
+    return python_type.__name__ if type(python_type) is type else repr(python_type)[:200]
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0].rstrip(".")
