@@ -1,0 +1,1 @@
+"""Measures `guided` beside other engines. Run `python -m benchmarks --help`."""
