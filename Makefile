@@ -18,3 +18,22 @@ lint: .venv/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict guided
+
+# vLLM's own CUDA wheel on a CPU. Its pin of torch gives way to a version with a CPU build.
+VLLM_PYTHON := .venv-vllm/bin/python
+VLLM_INSTALL := $(VLLM_PYTHON) -m pip install --quiet --no-compile --no-warn-conflicts
+VLLM_RIG := tests/integrations/vllm/rig
+
+.PHONY: test-vllm
+
+.venv-vllm/ready: pyproject.toml $(VLLM_RIG)/pyproject.toml $(VLLM_RIG)/requirements.py
+	$(PYTHON) -m venv .venv-vllm
+	$(VLLM_INSTALL) --no-deps vllm==0.36.0
+	$(VLLM_PYTHON) $(VLLM_RIG)/requirements.py > .venv-vllm/requirements.txt
+	$(VLLM_INSTALL) --requirement .venv-vllm/requirements.txt torch==2.13.0 triton==3.9.0 \
+		interegular pytest --editable . --editable $(VLLM_RIG)
+	touch $@
+
+test-vllm: .venv-vllm/ready
+	$(VLLM_PYTHON) -m pytest tests/engine tests/matching
+	$(VLLM_PYTHON) -m pytest tests/integrations/vllm
