@@ -1,0 +1,89 @@
+"""Regular expressions: Python's for `Regex`, and ECMA-262's for JSON Schema.
+
+A pattern goes through `parser` to a `tree`, and through `lowering` to terms.
+"""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from guided.constraints.base import Constraint
+from guided.constraints.regex.atoms import ECMA
+from guided.constraints.regex.lowering import lower_match
+from guided.constraints.regex.parser import parse
+from guided.constraints.regex.search import Search
+from guided.constraints.regex.tree import Tree
+from guided.constraints.regex.writer import Writer
+from guided.constraints.work import Work
+from guided.errors import InvalidConstraintError
+from guided.limits import DEFAULT_LIMITS, Limits
+from guided.terms.caching import cached_by_size
+from guided.terms.characters import Spelling
+from guided.terms.program import Fragment, Node, Program
+
+_KNOWN_FLAGS = int(re.IGNORECASE | re.MULTILINE | re.DOTALL | re.VERBOSE | re.ASCII)
+_LONGEST_CACHED = 1000
+
+
+class Regex(Constraint):
+    """The texts that `re.fullmatch` accepts. `\\d` writes only 0-9, except under `(?u)`."""
+
+    def __init__(self, pattern: str | re.Pattern[str], flags: int = 0) -> None:
+        if not isinstance(flags, int) or int(flags) & ~_KNOWN_FLAGS:
+            raise InvalidConstraintError(
+                f"flags combine re.I, re.M, re.S, re.X and re.A, and {flags!r} does not"
+            )
+        if isinstance(pattern, re.Pattern):
+            flags |= pattern.flags & _KNOWN_FLAGS
+            pattern = pattern.pattern
+        if not isinstance(pattern, str):
+            raise InvalidConstraintError(
+                f"a pattern is a str, or an re.Pattern of one, not {type(pattern).__name__}"
+            )
+        self.pattern = pattern
+        self.flags = int(flags)
+
+    def _lower(self, limits: Limits) -> Fragment:
+        program = Program()
+        root = _lower_pattern(program, self.pattern, self.flags, Spelling.UTF8, limits)
+        return program.finish(program.unit(root))
+
+    def _arguments(self) -> dict[str, Any]:
+        return {"pattern": self.pattern} | ({"flags": self.flags} if self.flags else {})
+
+
+def python_pattern(pattern: str, limits: Limits, spelling: Spelling = Spelling.UTF8) -> Fragment:
+    """What a pattern of Python's matches in full."""
+    return _pattern_fragment(pattern, 0, spelling, limits)
+
+
+def ecma_pattern(pattern: str, limits: Limits) -> Fragment:
+    """The contents of the JSON strings in which a pattern of ECMA-262's finds a match."""
+    return _pattern_fragment(pattern, ECMA, Spelling.JSON, limits)
+
+
+def ecma_search(pattern: str, text: str, limits: Limits = DEFAULT_LIMITS) -> bool:
+    """Whether a pattern of ECMA-262's finds a match in the text."""
+    read = _cached_ecma_tree if len(pattern) <= _LONGEST_CACHED else _ecma_tree
+    return Search(text, Work(limits)).finds(read(pattern, limits))
+
+
+def _ecma_tree(pattern: str, limits: Limits) -> Tree:
+    return parse(pattern, ECMA, Work(limits))
+
+
+_cached_ecma_tree = lru_cache(maxsize=128)(_ecma_tree)
+
+
+@cached_by_size
+def _pattern_fragment(pattern: str, flags: int, spelling: Spelling, limits: Limits) -> Fragment:
+    program = Program()
+    return program.finish(_lower_pattern(program, pattern, flags, spelling, limits))
+
+
+def _lower_pattern(
+    program: Program, pattern: str, flags: int, spelling: Spelling, limits: Limits
+) -> Node:
+    work = Work(limits)
+    tree = parse(pattern, flags, work)
+    return lower_match(Writer(program, spelling, work), tree, search=bool(flags & ECMA))

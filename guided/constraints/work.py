@@ -1,0 +1,25 @@
+"""Counts what a front end does in Python against the same limit as the engine's work."""
+
+from guided.limits import Limits
+from guided.terms.groups import Ranges
+
+_CLASS_WORK, _RANGE_WORK = 150, 8
+
+
+class Work:
+    """A unit is about a quarter of a microsecond, so the default limit passes within seconds."""
+
+    __slots__ = ("_left", "limits")
+
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+        self._left = limits.max_compile_work
+
+    def spend(self, units: int) -> None:
+        self._left -= units
+        if self._left < 0:
+            raise self.limits.exceeded("max_compile_work")
+
+    def spend_on_class(self, ranges: Ranges) -> None:
+        """Cached or not, so that whether a limit is passed does not depend on history."""
+        self.spend(_CLASS_WORK + _RANGE_WORK * len(ranges))
