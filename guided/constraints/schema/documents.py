@@ -1,0 +1,248 @@
+"""The documents of one schema: where each subschema lies, and what each reference means.
+
+Most schemas need neither pointers nor base URIs, so the index of both is built on first need.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+from urllib.parse import unquote, urljoin
+
+from guided.constraints.schema.drafts import Draft, draft_of
+from guided.errors import InvalidConstraintError, UnsupportedError
+
+Keywords = dict[str, Any]
+"""A schema as written, other than `true` and `false`."""
+
+_ONE_OR_LIST = frozenset(
+    ["additionalItems", "additionalProperties", "allOf", "anyOf", "contains", "else", "if", "items", "not", "oneOf", "prefixItems", "propertyNames", "then", "unevaluatedItems", "unevaluatedProperties"]
+)
+_BY_NAME = frozenset(
+    ["$defs", "definitions", "dependencies", "dependentSchemas", "patternProperties", "properties"]
+)
+# What a JSON container is to the schema. Identifiers count only in a subschema.
+_SUBSCHEMA, _SUBSCHEMAS, _DATA = range(3)
+_RECURSIVE_ANCHOR = ""
+
+
+class Site(NamedTuple):
+    """A keyword of one subschema. It becomes a pointer only if something must be reported."""
+
+    schema: Keywords
+    keyword: str
+
+
+@dataclass(slots=True, eq=False)
+class _Resource:
+    uri: str
+    root: Any
+    draft: Draft
+    anchors: dict[str, Keywords] = field(default_factory=dict)
+    dynamic_anchors: dict[str, Keywords] = field(default_factory=dict)
+
+
+class Documents:
+    def __init__(self, root: Keywords | bool, others: Mapping[str, Any]) -> None:
+        self.root = root
+        self.draft = draft_of(root)
+        self.has_identifiers = False
+        """Whether a subschema with its own identifier was met, which may move the base URI."""
+        self.mixes_drafts = False
+        self._others = others
+        self._targets: dict[str, Any] = {}
+        self._index: _Index | None = None
+        self._derived: dict[int, tuple[Keywords, Site]] = {}
+
+    @property
+    def index(self) -> "_Index":
+        if self._index is None:
+            self._index = _Index(self.root, self.draft, self._others)
+            self.mixes_drafts = any(r.draft is not self.draft for r in self._index.resources)
+        return self._index
+
+    def draft_at(self, schema: Keywords) -> Draft:
+        place = self.index.places.get(id(schema)) if self.mixes_drafts else None
+        return place[2].draft if place else self.draft
+
+    def pointer(self, site: Site) -> str:
+        """A JSON pointer. In a supplied document, that document's URI and `#` come first."""
+        while id(site.schema) in self._derived:
+            site = self._derived[id(site.schema)][1]
+        return self.index.pointer(site)
+
+    def derive(self, schema: Keywords, origin: Site) -> Keywords:
+        """Adopt a schema made from a keyword. It is kept, since schemas are known by `id`."""
+        self._derived[id(schema)] = (schema, origin)
+        return schema
+
+    def invalid(self, schema: Keywords, keyword: str, message: str) -> InvalidConstraintError:
+        return InvalidConstraintError(message, pointer=self.pointer(Site(schema, keyword)))
+
+    def target(self, schema: Keywords, keyword: str) -> Keywords | bool:
+        """The schema that a `$ref`, `$dynamicRef` or `$recursiveRef` stands for."""
+        reference = schema[keyword]
+        if type(reference) is not str:
+            raise self.invalid(schema, keyword, f"{keyword} must be a URI reference in a string")
+        target: Any
+        if keyword != "$ref":
+            target = self._dynamic_target(schema, keyword)
+        elif self.has_identifiers or not reference.startswith("#/"):
+            target = self._indexed_target(schema, keyword)
+        elif (target := self._targets.get(reference)) is None:
+            target = self._targets[reference] = self._follow(self.root, reference[1:])
+        if type(target) is dict or type(target) is bool:
+            return target
+        raise self.invalid(
+            schema, keyword, f"{reference!r} leads to no schema; correct it, or add the definition"
+        )
+
+    def _follow(self, value: Any, pointer: str) -> Any:
+        identifier = self.draft.identifier
+        for step in (unquote(pointer) if "%" in pointer else pointer)[1:].split("/"):
+            if type(value) is dict:
+                value = value.get(step.replace("~1", "/").replace("~0", "~"))
+            elif type(value) in (list, tuple) and step.isdecimal() and len(step) < 10:
+                value = value[int(step)] if int(step) < len(value) else None
+            else:
+                return None
+            if type(value) is dict and type(value.get(identifier)) is str:
+                self.has_identifiers = True
+        return value
+
+    def _indexed_target(self, schema: Keywords, keyword: str) -> Any:
+        index = self.index
+        self.has_identifiers = True
+        if id(schema) in index.ambiguous:
+            raise UnsupportedError(
+                "this one Python dict lies under two base URIs; use a copy in each place"
+            )
+        resource = index.places[id(schema)][2]
+        address, _, fragment = schema[keyword].partition("#")
+        if address:
+            uri = index.join(resource.uri, address, Site(schema, keyword))
+            if uri not in index.by_uri:
+                raise UnsupportedError(
+                    f"references are never fetched; pass the schema in documents={{{uri!r}: ...}}"
+                )
+            resource = index.by_uri[uri]
+        if not fragment:
+            return resource.root
+        if fragment.startswith("/"):
+            return self._follow(resource.root, fragment)
+        return resource.anchors.get(unquote(fragment))
+
+    def _dynamic_target(self, schema: Keywords, keyword: str) -> Any:
+        """The outermost anchor on the way here wins, so it must not depend on the way taken."""
+        target = self._indexed_target(schema, keyword)
+        name = schema[keyword].partition("#")[2]
+        resources = self.index.resources
+        rivals = [r.dynamic_anchors[name] for r in resources if name in r.dynamic_anchors]
+        if len(rivals) < 2 or not any(rival is target for rival in rivals):
+            return target
+        if name in resources[0].dynamic_anchors:
+            return rivals[0]
+        raise UnsupportedError(
+            f"the target of this {keyword} depends on the path to it; use $ref, "
+            "or put the anchor in the root schema"
+        )
+
+
+class _Index:
+    """One walk over every document."""
+
+    def __init__(self, root: Any, draft: Draft, others: Mapping[str, Any]) -> None:
+        self.places: dict[int, tuple[Any, Any, _Resource]] = {}
+        """For each container: its parent (None at the top), its key there, and its resource."""
+        self.ambiguous: set[int] = set()
+        self.resources: list[_Resource] = []
+        self.by_uri: dict[str, _Resource] = {}
+        self.depth = 0
+        """The deepest nesting of subschemas."""
+        self._walk(root, "", self._add("", root, draft))
+        for uri, document in others.items():
+            uri = uri.removesuffix("#")
+            self._walk(document, f"{uri}#", self._add(uri, document, draft_of(document, draft)))
+
+    def pointer(self, site: Site) -> str:
+        steps = [site.keyword]
+        parent, key, _ = self.places.get(id(site.schema), (None, "", None))
+        while parent is not None:
+            steps.append(str(key))
+            parent, key, _ = self.places[id(parent)]
+        escaped = (step.replace("~", "~0").replace("/", "~1") for step in reversed(steps))
+        return "/".join((key, *escaped))
+
+    def join(self, base: str, address: str, site: Site) -> str:
+        try:
+            return urljoin(base, address)
+        except ValueError as error:
+            raise InvalidConstraintError(
+                f"{address!r} is not a URI reference ({error})", pointer=self.pointer(site)
+            ) from None
+
+    def _add(self, uri: str, root: Any, draft: Draft) -> _Resource:
+        resource = _Resource(uri, root, draft)
+        self.resources.append(resource)
+        self.by_uri.setdefault(uri, resource)
+        return resource
+
+    def _walk(self, document: Any, prefix: str, resource: _Resource) -> None:
+        places = self.places
+        pending = [(document, None, prefix, resource, _SUBSCHEMA, 1)]
+        while pending and type(document) is dict:
+            value, parent, key, resource, role, depth = pending.pop()
+            place = places.get(id(value))
+            if place is not None:
+                if place[2] is not resource and place[2].root is not value:
+                    self._mark_ambiguous(value)
+                continue
+            places[id(value)] = (parent, key, resource)
+            if role == _SUBSCHEMA:
+                self.depth = max(self.depth, depth)
+                resource = self._identify(value, resource)
+                places[id(value)] = (parent, key, resource)
+                depth += 1
+            for key, child in value.items() if type(value) is dict else enumerate(value):
+                if type(child) is dict or type(child) is list or type(child) is tuple:
+                    inner = _role(role, key, type(child) is dict)
+                    pending.append((child, value, key, resource, inner, depth))
+
+    def _mark_ambiguous(self, shared: Any) -> None:
+        pending = [shared]
+        while pending:
+            value = pending.pop()
+            if type(value) in (dict, list, tuple) and id(value) not in self.ambiguous:
+                self.ambiguous.add(id(value))
+                pending += value.values() if type(value) is dict else value
+
+    def _identify(self, schema: Keywords, resource: _Resource) -> _Resource:
+        draft = resource.draft
+        identifier = schema.get(draft.identifier)
+        hidden = draft.ref_hides_siblings and "$ref" in schema and schema is not resource.root
+        if type(identifier) is str and not hidden:
+            address, _, anchor = identifier.partition("#")
+            if address:
+                uri = self.join(resource.uri, address, Site(schema, draft.identifier))
+                if schema is resource.root:
+                    resource.uri = uri
+                    self.by_uri.setdefault(uri, resource)
+                elif uri != resource.uri:
+                    own_draft = draft if draft.ref_hides_siblings else draft_of(schema, draft)
+                    resource = self._add(uri, schema, own_draft)
+            if anchor:
+                resource.anchors.setdefault(anchor, schema)
+        if type(name := schema.get("$anchor")) is str:
+            resource.anchors[name] = schema
+        if type(name := schema.get("$dynamicAnchor")) is str:
+            resource.anchors[name] = resource.dynamic_anchors[name] = schema
+        if schema is resource.root and schema.get("$recursiveAnchor") is True:
+            resource.dynamic_anchors[_RECURSIVE_ANCHOR] = schema
+        return resource
+
+
+def _role(outer: int, key: Any, is_dict: bool) -> int:
+    if outer == _SUBSCHEMA:
+        if key in _ONE_OR_LIST:
+            return _SUBSCHEMA if is_dict else _SUBSCHEMAS
+        return _SUBSCHEMAS if key in _BY_NAME else _DATA
+    return _SUBSCHEMA if outer == _SUBSCHEMAS and is_dict else _DATA

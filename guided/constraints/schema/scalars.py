@@ -1,0 +1,167 @@
+"""Shapes of numbers and of strings. A shape is a plain conjunction; a schema gives a union."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from decimal import Decimal
+from fractions import Fraction
+from typing import Final, NamedTuple, TypeVar
+
+from guided.constraints.schema.documents import Site
+from guided.terms.program import MAX_COUNT, Fragment
+
+_INFINITY: Final = Decimal("Infinity")
+NO_LOWER: Final = (-_INFINITY, False)
+NO_UPPER: Final = (_INFINITY, True)
+ONE: Final = Decimal(1)
+
+_Item = TypeVar("_Item")
+
+
+class Numbers(NamedTuple):
+    lower: tuple[Decimal, bool] = NO_LOWER
+    """The bound, and whether it is left out: the greater pair is the tighter one."""
+    upper: tuple[Decimal, bool] = NO_UPPER
+    """The bound, and whether it is taken in: the lesser pair is the tighter one."""
+    steps: tuple[Decimal, ...] = ()
+    not_steps: tuple[Decimal, ...] = ()
+    bare: bool | None = None
+    """Whether the text has neither point nor exponent, which is draft 4's idea of an integer."""
+    excluded: frozenset[Decimal] = frozenset()
+    among: tuple[Decimal, ...] | None = None
+    """The only values allowed. With them, no other field but `bare` is set."""
+
+    def meet(self, other: "Numbers") -> "Numbers | None":
+        if {self.bare, other.bare} == {True, False}:
+            return None
+        bare = other.bare if self.bare is None else self.bare
+        if self.among is not None:
+            among = other._admitted(self.among)
+            return Numbers(bare=bare, among=among) if among else None
+        if other.among is not None:
+            return other.meet(self)
+        lower, upper = max(self.lower, other.lower), min(self.upper, other.upper)
+        steps, not_steps = joined(self.steps, other.steps), joined(self.not_steps, other.not_steps)
+        if lower >= upper or any(_divides(part, step) for step in steps for part in not_steps):
+            return None
+        return Numbers(lower, upper, steps, not_steps, bare, self.excluded | other.excluded)
+
+    def complement(self) -> Iterator["Numbers"]:
+        if self.lower != NO_LOWER:
+            yield Numbers(upper=self.lower)
+        if self.upper != NO_UPPER:
+            yield Numbers(lower=self.upper)
+        if self.bare is not None:
+            yield Numbers(bare=False) if self.bare else BARE_INTEGERS
+        yield from (Numbers(not_steps=(step,)) for step in self.steps)
+        yield from (Numbers(steps=(step,)) for step in self.not_steps)
+        if self.excluded:
+            yield Numbers(among=tuple(sorted(self.excluded)))
+        if self.among is not None:
+            yield Numbers(excluded=frozenset(self.among))
+
+    @property
+    def is_list(self) -> bool:
+        return self.among is not None and self.bare is None
+
+    def cost(self, other: "Numbers") -> int:
+        """Steps that `meet` takes on this shape's account."""
+        tests = 1 + len(other.steps) + len(other.not_steps)
+        return 2 + len(self.excluded) // 16 + 2 * tests * len(self.among or self.steps)
+
+    def _admitted(self, values: tuple[Decimal, ...]) -> tuple[Decimal, ...]:
+        if self.among is not None:
+            return tuple(filter(set(self.among).__contains__, values))
+        return tuple(
+            value
+            for value in values
+            if self.lower <= (value, False) < self.upper
+            and value not in self.excluded
+            and all(_divides(step, value) for step in self.steps)
+            and not any(_divides(step, value) for step in self.not_steps)
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Pattern:
+    """A `pattern` or a `format`. The fragments match a string's contents, in any spelling."""
+
+    keyword: str
+    text: str
+    fragment: Fragment = field(compare=False)
+    cover: Fragment | None = field(compare=False)
+    """What a negation takes away. Where `fragment` is narrowed this is wider, or unknown."""
+    matches: Callable[[str], bool] = field(compare=False)
+    site: Site = field(compare=False)
+
+
+class Strings(NamedTuple):
+    least: int = 0
+    most: int = MAX_COUNT
+    patterns: tuple[Pattern, ...] = ()
+    not_patterns: tuple[Pattern, ...] = ()
+    excluded: frozenset[str] = frozenset()
+    among: tuple[str, ...] | None = None
+    """The only values allowed. Narrowed formats stay beside them; all else is already applied."""
+
+    def meet(self, other: "Strings") -> "Strings | None":
+        least, most = max(self.least, other.least), min(self.most, other.most)
+        patterns = joined(self.patterns, other.patterns)
+        not_patterns = joined(self.not_patterns, other.not_patterns)
+        if least > most or (not_patterns and not set(patterns).isdisjoint(not_patterns)):
+            return None
+        excluded = self.excluded | other.excluded
+        among = other.among if self.among is None else self.among
+        if among is None:
+            return Strings(least, most, patterns, not_patterns, excluded)
+        if self.among is not None and other.among is not None:
+            among = tuple(filter(set(other.among).__contains__, among))
+        if least or most < MAX_COUNT or excluded:
+            among = tuple(t for t in among if least <= len(t) <= most and t not in excluded)
+        undecided: dict[bool, list[Pattern]] = {True: [], False: []}
+        for wanted, group in ((True, patterns), (False, not_patterns)):
+            for pattern in group:
+                if pattern.cover is pattern.fragment or all(map(pattern.matches, among)):
+                    among = tuple(text for text in among if pattern.matches(text) == wanted)
+                else:
+                    undecided[wanted].append(pattern)
+        if not among:
+            return None
+        return Strings(0, MAX_COUNT, (*undecided[True],), (*undecided[False],), among=among)
+
+    def complement(self) -> Iterator["Strings"]:
+        if self.least:
+            yield Strings(most=self.least - 1)
+        if self.most < MAX_COUNT:
+            yield Strings(least=self.most + 1)
+        yield from (Strings(not_patterns=(pattern,)) for pattern in self.patterns)
+        yield from (Strings(patterns=(pattern,)) for pattern in self.not_patterns)
+        if self.excluded:
+            yield Strings(among=tuple(sorted(self.excluded)))
+        if self.among is not None:
+            yield Strings(excluded=frozenset(self.among))
+
+    @property
+    def is_list(self) -> bool:
+        return self.among is not None and not self.patterns and not self.not_patterns
+
+    def cost(self, other: "Strings") -> int:
+        """Steps that `meet` takes on this shape's account."""
+        tests = 1 + 16 * (len(other.patterns) + len(other.not_patterns))
+        size = len(self.excluded) + tests * len(self.among or ())
+        return 2 + size // 8 + len(self.patterns) + len(self.not_patterns)
+
+
+ANY_NUMBER: Final = Numbers()
+INTEGERS: Final = Numbers(steps=(ONE,))
+BARE_INTEGERS: Final = Numbers(steps=(ONE,), bare=True)
+ANY_STRING: Final = Strings()
+
+
+def joined(first: tuple[_Item, ...], second: tuple[_Item, ...]) -> tuple[_Item, ...]:
+    return tuple(dict.fromkeys(first + second)) if first and second else first or second
+
+
+def _divides(step: Decimal, value: Decimal) -> bool:
+    if step == ONE:
+        return value == value.to_integral_value()
+    return Fraction(value) % Fraction(step) == 0

@@ -1,0 +1,184 @@
+"""Writes arrays."""
+
+import json
+from decimal import Decimal
+from itertools import product
+from typing import Any
+
+from guided.constraints.schema.containers import (
+    ANY_ARRAY,
+    ANY_OBJECT,
+    Arrays,
+    Schema,
+    conjoin,
+    negate,
+)
+from guided.constraints.schema.forms import WORDS, Form
+from guided.constraints.schema.scalars import Numbers
+from guided.constraints.schema.write_scalars import write_constants, write_number, write_string
+from guided.constraints.schema.writer import Writer
+from guided.terms.program import EMPTY, FAIL, MAX_COUNT, Node
+
+_Counts = tuple[int, ...]
+
+
+def write_array(writer: Writer, shape: Arrays) -> Node:
+    if shape.least > shape.most:
+        return FAIL
+    if shape.refusal:
+        writer.context.refuse(*shape.refusal)
+    program = writer.program
+    close = program.embed(writer.layout.close_array)
+    items = None
+    if shape.unique and shape.most > 1 and (shape.rest is not False or len(shape.prefix) > 1):
+        items = _unique_items(writer, shape)
+        if items is None:
+            writer.context.refuse(
+                shape.unique,
+                "uniqueItems is enforced over strings, integers and enums, with no prefixItems "
+                "or contains; give the items such a type",
+            )
+    if items is None:
+        items = _counted_items(writer, shape) if shape.contains else _plain_items(writer, shape)
+    body = program.sequence(items, close)
+    if not shape.least and not any(contains.least for contains in shape.contains):
+        body = program.choice(close, body)
+    return program.sequence(program.literal(b"["), body)
+
+
+def _plain_items(writer: Writer, shape: Arrays) -> Node:
+    """One item or more, as in the two functions below."""
+    program = writer.program
+    leading = (shape.prefix or (shape.rest,))[: shape.most]
+    if not leading:
+        return FAIL
+    comma = program.embed(writer.layout.comma)
+    count = len(leading)
+    rest = writer.value(shape.rest) if shape.most > count else FAIL
+    most = shape.most - count if shape.most < MAX_COUNT else None
+    more = program.repeat(program.sequence(comma, rest), max(shape.least - count, 0), most)
+    for position in range(count - 1, 0, -1):
+        more = program.sequence(comma, writer.value(leading[position]), more)
+        if position >= shape.least:
+            more = program.optional(more)
+    return program.sequence(writer.value(leading[0]), more)
+
+
+def _counted_items(writer: Writer, shape: Arrays) -> Node:
+    """A small automaton, whose state is the position and a count for each `contains`."""
+    program = writer.program
+    comma = program.embed(writer.layout.comma)
+    # From this position on, one position is like the next.
+    last = max(1, len(shape.prefix), shape.least, *(c.start for c in shape.contains))
+    last = shape.most if shape.most < MAX_COUNT else last
+    rules: dict[tuple[int, _Counts], Node] = {}
+    pending = []
+
+    def next_item(position: int, counts: _Counts) -> Node:
+        ways = []
+        for schema, counted in _steps(writer, shape, position, counts):
+            if (item := writer.value(schema)) != FAIL:
+                state = (min(position + 1, last), counted)
+                if state not in rules:
+                    rules[state] = program.rule()
+                    pending.append(state)
+                ways.append(program.sequence(item, rules[state]))
+        return program.choice(*ways)
+
+    items = next_item(0, (0,) * len(shape.contains))
+    while pending:
+        position, counts = state = pending.pop()
+        more = program.sequence(comma, next_item(position, counts))
+        enough = all(count >= c.least for count, c in zip(counts, shape.contains, strict=True))
+        program.define(
+            rules[state], program.optional(more) if enough and position >= shape.least else more
+        )
+    return items
+
+
+def _steps(
+    writer: Writer, shape: Arrays, position: int, counts: _Counts
+) -> list[tuple[Schema, _Counts]]:
+    if position >= shape.most:
+        return []
+    options: list[list[tuple[Schema, int]]] = []
+    for count, (schema, least, most, start) in zip(counts, shape.contains, strict=True):
+        if position < start or (most == MAX_COUNT and count >= least):
+            options.append([(True, count)])
+        else:
+            # With no maximum, a fitting item that goes uncounted does no harm.
+            options.append([(True if most == MAX_COUNT else negate(schema), count)])
+            if count < most:
+                options[-1].append((schema, count + 1))
+    steps = []
+    for chosen in product(*options):
+        writer.context.spend(8 + 4 * len(chosen))
+        item = shape.item(position)
+        for schema, _ in chosen:
+            item = conjoin(item, schema)
+        steps.append((item, tuple(count for _, count in chosen)))
+    return steps
+
+
+def _unique_items(writer: Writer, shape: Arrays) -> Node | None:
+    if shape.prefix or shape.contains:
+        return None
+    item = _one_spelling(writer, writer.form(shape.rest))
+    if item is None or item == FAIL:
+        return item
+    program, layout = writer.program, writer.layout
+    gap = program.embed(layout.gap) if layout.gap else EMPTY
+    separator = program.sequence(program.embed(layout.comma), gap)
+    items = program.distinct(separator, free=[(item, EMPTY)], least=shape.least, most=shape.most)
+    return program.sequence(gap, items)
+
+
+def _one_spelling(writer: Writer, form: Form) -> Node | None:
+    """The form's values, such that texts that differ other than by escapes are not equal."""
+    program = writer.program
+    nodes = [program.literal(text) for word, text in WORDS.items() if form.words & word]
+    for strings in form.strings:
+        if strings.among and strings.is_list:
+            nodes.append(write_constants(writer, strings.among))
+        else:
+            nodes.append(program.unit(write_string(writer, strings, EMPTY)))
+    constants: list[Any] = []
+    for numbers in form.numbers:
+        if numbers.bare is False or not (numbers.among or _only_integers(numbers)):
+            return None
+        constants += numbers.among or ()
+        if not numbers.among:
+            nodes.append(write_number(writer, numbers, canonical=True))
+    for formula, every in ((form.arrays, ANY_ARRAY), (form.objects, ANY_OBJECT)):
+        for container in writer.solver.shapes(formula, every) if formula else ():
+            if container.constant is None:
+                return None
+            constants.append(container.constant)
+    # Equal constants may be written apart, as `[1]` and `[1.0]` or with keys in another order.
+    texts = {_text(writer, value, sort=True): _text(writer, value) for value in constants[::-1]}
+    nodes += [program.literal(text.encode("utf-8", "backslashreplace")) for text in texts.values()]
+    return program.choice(*nodes)
+
+
+def _only_integers(numbers: Numbers) -> bool:
+    return any(step == step.to_integral_value() for step in numbers.steps)
+
+
+def _text(writer: Writer, value: Any, *, sort: bool = False) -> str:
+    writer.context.spend(3)
+    comma, colon = writer.layout.separators
+    if type(value) is dict:
+        keys = sorted(value) if sort else value
+        members = (
+            _text(writer, key) + colon + _text(writer, value[key], sort=sort) for key in keys
+        )
+        return f"{{{comma.join(members)}}}"
+    if type(value) in (list, tuple):
+        return f"[{comma.join(_text(writer, item, sort=sort) for item in value)}]"
+    if type(value) in (float, Decimal):
+        exact = Decimal(str(value))
+        if exact == exact.to_integral_value():
+            return str(int(exact))
+        shortest = repr(float(exact))
+        return shortest if Decimal(shortest) == exact else format(exact, "f").rstrip("0")
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,107 @@
+"""Writes strings and numbers."""
+
+from decimal import Decimal
+from functools import reduce
+
+from guided.constraints.schema.layout import spelled
+from guided.constraints.schema.numbers import NumberKind, NumberShape, number_fragment
+from guided.constraints.schema.scalars import NO_LOWER, NO_UPPER, ONE, Numbers, Strings
+from guided.constraints.schema.writer import Writer
+from guided.errors import UnsupportedError
+from guided.terms.characters import Spelling, character
+from guided.terms.program import MAX_COUNT, Node
+
+
+def write_constants(writer: Writer, texts: tuple[str, ...]) -> Node:
+    literal = writer.program.literal
+    return writer.program.choice(*[literal(spelled(text)) for text in texts])
+
+
+def write_string(writer: Writer, shape: Strings, before: Node) -> Node:
+    """`before`, then the string in its quotes."""
+    program = writer.program
+    quote = program.literal(b'"')
+    return program.sequence(before, quote, write_contents(writer, shape), quote)
+
+
+def write_contents(writer: Writer, shape: Strings) -> Node:
+    program = writer.program
+    parts = [program.embed(pattern.fragment) for pattern in shape.patterns]
+    if shape.among is not None:
+        parts.append(program.choice(*(program.literal(spelled(t)[1:-1]) for t in shape.among)))
+    elif shape.least or shape.most < MAX_COUNT or not parts:
+        parts.append(
+            program.repeat(program.embed(writer.layout.character), shape.least, shape.most)
+        )
+    contents = reduce(program.both, parts)
+    if not (shape.excluded or shape.not_patterns):
+        return contents
+    dropped = [_every_spelling(writer, text) for text in sorted(shape.excluded)]
+    for pattern in shape.not_patterns:
+        if pattern.cover:
+            dropped.append(program.embed(pattern.cover))
+        else:
+            reason = f"the format {pattern.text} cannot stand under not, if or oneOf; use a pattern"
+            writer.context.refuse(pattern.site, reason)
+    return program.without(contents, program.choice(*dropped))
+
+
+def _every_spelling(writer: Writer, text: str) -> Node:
+    writer.context.spend(1 + 2 * len(text))
+    program = writer.program
+    return program.sequence(
+        *(character(program, ((point, point),), Spelling.JSON) for point in map(ord, text))
+    )
+
+
+def write_number(writer: Writer, shape: Numbers, *, canonical: bool = False) -> Node:
+    """With `canonical`, the shape holds only integers, and each gets one spelling."""
+    if shape.among is not None:
+        return writer.program.choice(*(_constant(writer, value, shape) for value in shape.among))
+    steps, not_steps = shape.steps, shape.not_steps
+    kind = NumberKind.ANY
+    if shape.bare is False:
+        kind = NumberKind.NOT_PLAIN_INTEGER
+    elif canonical:
+        kind = NumberKind.CANONICAL_INTEGER
+    elif shape.bare:
+        kind = NumberKind.PLAIN_INTEGER
+    elif ONE in steps:
+        kind = NumberKind.INTEGER
+    numbers = NumberShape(
+        None if shape.lower == NO_LOWER else shape.lower[0],
+        shape.lower[1],
+        None if shape.upper == NO_UPPER else shape.upper[0],
+        not shape.upper[1],
+        steps,
+        not_steps,
+        shape.excluded,
+        kind,
+    )
+    context = writer.context
+    try:
+        return _embed(writer, numbers)
+    except UnsupportedError as error:
+        sites = [context.step_sites[s] for s in steps + not_steps if s in context.step_sites]
+        if not sites:
+            raise
+        for site in sites:
+            context.refuse(site, error.message)
+    whole = (ONE,) if ONE in steps else ()
+    return write_number(writer, shape._replace(steps=whole, not_steps=()), canonical=canonical)
+
+
+def _constant(writer: Writer, value: Decimal, shape: Numbers) -> Node:
+    kind = {None: NumberKind.ANY, True: NumberKind.PLAIN_INTEGER}.get(shape.bare)
+    return _embed(
+        writer,
+        NumberShape(
+            value, False, value, kind=NumberKind.NOT_PLAIN_INTEGER if kind is None else kind
+        ),
+    )
+
+
+def _embed(writer: Writer, shape: NumberShape) -> Node:
+    fragment = number_fragment(shape, writer.context.limits)
+    writer.context.spend(50)
+    return writer.program.embed(fragment)
