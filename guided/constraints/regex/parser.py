@@ -63,14 +63,14 @@ _TOKENS = {
     for ecma in (False, True)
     for verbose in (False, True)
 }
-_COUNTS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
+COUNTS: Final = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 _LOOKS = ("(?=", "(?!", "(?<=", "(?<!")
 _INLINE_FLAGS = re.compile(r"\(\?([aimsux]*)(?:-([imsx]+))?[:)]")
 _PROPERTIES = re.compile(r"\\[pP](?:\{[^{}]*\}|.)")
 
 # The work of a token, of a character in it, and of listing a property, in units of `Work`.
 _TOKEN_WORK, _CHARACTER_WORK, _PROPERTY_WORK = 12, 4, 100_000
-_FOLDING_WORK = 10_000
+_CASELESS_WORK, _FOLDING_WORK = 30, 10_000
 
 
 @dataclass(slots=True)
@@ -110,7 +110,7 @@ class _Parser:
             if kind == _ATOM:
                 group.items.append(self._atom(token, group.flags, offset))
             elif kind == _TEXT:
-                group.items += self._text(token, group.flags)
+                group.items += literal_items(token, group.flags, self.work)
             elif kind == _QUANTIFIER:
                 self._repeat_last(group, previous, token, offset)
             elif kind == _BAR:
@@ -155,12 +155,6 @@ class _Parser:
                     self.work.spend(_FOLDING_WORK)
         return tree
 
-    def _text(self, token: str, flags: int) -> list[Tree]:
-        if not flags & IGNORE_CASE:
-            return [Literal(token)]
-        self.work.spend(len(token) * _TOKEN_WORK)
-        return [atoms.caseless(character, flags) for character in token]
-
     def _repeat_last(self, group: _Group, previous: int, token: str, offset: int) -> None:
         items = group.items
         if previous not in (_TEXT, _CLOSE) and not (previous == _ATOM and items[-1].plain):
@@ -173,7 +167,7 @@ class _Parser:
             items.append(Literal(item.text[:-1]))
             item = Literal(item.text[-1])
         manner = token[-1] if len(token) > 1 and token[-1] != "}" else ""
-        least, most = _COUNTS.get(token[0]) or _counts(token.rstrip("?+"), offset)
+        least, most = COUNTS.get(token[0]) or _counts(token.rstrip("?+"), offset)
         if manner == "?" and group.flags & GREEDY_ONLY and least != most:
             raise UnsupportedError(
                 "a lazy quantifier has no meaning here, where every match counts; "
@@ -207,11 +201,7 @@ class _Parser:
     def _close(self, group: _Group) -> Tree:
         tree = series(group.items)
         if group.branches:
-            group.branches.append(tree)
-            for branch in group.branches:
-                if isinstance(branch, Chars):
-                    self.work.spend(len(branch.ranges))
-            tree = alternatives(group.branches)
+            tree = merge_branches([*group.branches, tree], self.work)
         if group.opening in _LOOKS:
             behind = "<" in group.opening
             if behind and tree.shortest != tree.longest and not group.flags & ECMA:
@@ -225,6 +215,23 @@ class _Parser:
                 raise _not_backtracking(group.offset)
             return _possessive(tree, group.offset)
         return tree
+
+
+def literal_items(text: str, flags: int, work: Work) -> list[Tree]:
+    if not flags & IGNORE_CASE:
+        return [Literal(text)]
+    work.spend(len(text) * _CASELESS_WORK)
+    return [atoms.caseless(character, flags) for character in text]
+
+
+def merge_branches(branches: list[Tree], work: Work) -> Tree:
+    """`alternatives`, with the work of merging classes counted."""
+    if len(branches) == 1:
+        return branches[0]
+    for branch in branches:
+        if isinstance(branch, Chars):
+            work.spend(len(branch.ranges))
+    return alternatives(branches)
 
 
 def _with_flags(flags: int, opening: str, offset: int) -> int:

@@ -1,0 +1,182 @@
+"""What Lark and GBNF share: tokens with positions, alternatives, groups and repetition."""
+
+import re
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import ClassVar, NamedTuple
+
+from guided.constraints.regex.parser import COUNTS, count, merge_branches
+from guided.constraints.regex.tree import Tree, loop, series
+from guided.constraints.work import Work
+from guided.errors import GuidedError, InvalidConstraintError, UnsupportedError
+
+_ESCAPE = re.compile(r"\\(?:x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)", re.DOTALL)
+_CLOSERS = {"(": ")", "[": "]"}
+_SEQUENCE_ENDS = frozenset(["|", ")", "]", "->", "head", "newline", "end"])
+_TOKEN_WORK, _ITEM_WORK = 6, 25
+
+
+class Token(NamedTuple):
+    kind: str
+    """The name of the pattern's group that matched; for a mark, the mark itself."""
+    text: str
+    offset: int
+
+
+class Reader(ABC):
+    _TOKEN: ClassVar[re.Pattern[str]]
+    """Skips blanks and comments, and then always matches one named group."""
+    _CONTINUING: ClassVar[tuple[str, ...]] = ()
+    """Kinds of token after which a definition goes on in the next line."""
+
+    def __init__(self, text: str, work: Work) -> None:
+        work.spend(len(text))
+        self._text = text
+        self._work = work
+        self._tokens = self._tokenize()
+        self._at = 0
+        self._depth = 0
+
+    @abstractmethod
+    def _value(self, token: Token) -> Tree:
+        """What stands in a sequence, other than a group."""
+
+    @abstractmethod
+    def _counts(self) -> tuple[int, int | None] | None:
+        """Takes a counted repetition, if one comes next."""
+
+    def _tokenize(self) -> list[Token]:
+        """Keeps only the line ends that finish a definition."""
+        tokens: list[Token] = []
+        last, depth = "newline", 0
+        for match in self._TOKEN.finditer(self._text):
+            self._work.spend(_TOKEN_WORK)
+            kind = match.lastgroup or ""
+            text, offset = match[kind], match.start(kind)
+            if kind == "mark":
+                kind = text
+                if kind in _CLOSERS:
+                    depth += 1
+                elif kind in (")", "]"):
+                    depth -= 1
+                elif kind == "|" and last == "newline" and tokens:
+                    tokens.pop()
+            elif kind == "newline" and (depth > 0 or last == kind or last in self._CONTINUING):
+                continue
+            tokens.append(Token(kind, text, offset))
+            last = kind
+            if kind == "end":
+                break
+        return tokens
+
+    def _peek(self) -> Token:
+        return self._tokens[self._at]
+
+    def _accept(self, *kinds: str) -> Token | None:
+        token = self._tokens[self._at]
+        if token.kind not in kinds:
+            return None
+        self._at += 1
+        return token
+
+    def _expect(self, wanted: str, *kinds: str) -> Token:
+        token = self._accept(*kinds)
+        if token is None:
+            raise self._unexpected(self._peek(), wanted)
+        return token
+
+    def _end_line(self) -> None:
+        if self._peek().kind not in ("end", "head"):
+            self._expect("the end of the line", "newline")
+
+    def _alternatives(self) -> Tree:
+        self._depth += 1
+        if self._depth > self._work.limits.max_depth + 1:
+            raise self._work.limits.exceeded("max_depth")
+        branches = [self._sequence()]
+        while self._accept("|"):
+            branches.append(self._sequence())
+        self._depth -= 1
+        return merge_branches(branches, self._work)
+
+    def _sequence(self) -> Tree:
+        items = []
+        while (token := self._tokens[self._at]).kind not in _SEQUENCE_ENDS:
+            self._work.spend(_ITEM_WORK)
+            self._at += 1
+            item = self._group(token) if token.kind in _CLOSERS else self._value(token)
+            while counts := self._repetition():
+                item = loop(item, *counts)
+            items.append(item)
+        if self._accept("->"):
+            self._expect("the name of an alias", "rule")
+        return series(items)
+
+    def _group(self, opening: Token) -> Tree:
+        tree = self._alternatives()
+        closer = _CLOSERS[opening.kind]
+        if not self._accept(closer):
+            raise self._invalid(
+                f"this {opening.kind} is never closed; add {closer}", opening.offset
+            )
+        return tree if closer == ")" else loop(tree, 0, 1)
+
+    def _repetition(self) -> tuple[int, int | None] | None:
+        token = self._tokens[self._at]
+        if token.kind in COUNTS:
+            self._at += 1
+            return COUNTS[token.kind]
+        counts = self._counts()
+        if counts and counts[1] is not None and counts[1] < counts[0]:
+            raise self._invalid("put the smaller count first", token.offset)
+        return counts
+
+    def _count(self) -> int:
+        token = self._peek()
+        if not token.text.isdecimal():
+            raise self._unexpected(token, "a count")
+        self._at += 1
+        return count(token.text)
+
+    def _unescaped(self, text: str, offset: int, simple: Callable[[str], str | None]) -> str:
+        """`simple` reads the character after a backslash, where no code point is spelled out."""
+
+        def read(escape: re.Match[str]) -> str:
+            name, digits = escape[0][1], escape[0][2:]
+            if digits and int(digits, 16) <= sys.maxunicode:
+                return chr(int(digits, 16))
+            meaning = None if name in "xuU" else simple(name)
+            if meaning is None:
+                raise self._invalid(
+                    f"{escape[0]} is not an escape; correct it, or write a backslash as \\\\",
+                    offset + escape.start(),
+                )
+            return meaning
+
+        if "\\" not in text:
+            return text
+        self._work.spend(_TOKEN_WORK * text.count("\\"))
+        return _ESCAPE.sub(read, text)
+
+    def _unexpected(self, token: Token, wanted: str) -> GuidedError:
+        if token.kind == "unknown" and token.text in '"/[':
+            return self._invalid(f"this {token.text} is never closed; close it", token.offset)
+        found = {"newline": "the line ends", "end": "the grammar ends"}.get(token.kind)
+        return self._invalid(
+            f"{found or f'found {token.text[:40]!r}'}; write {wanted} here", token.offset
+        )
+
+    def _invalid(self, message: str, offset: int) -> GuidedError:
+        return self._placed(InvalidConstraintError(message), offset)
+
+    def _unsupported(self, message: str, offset: int) -> GuidedError:
+        return self._placed(UnsupportedError(message), offset)
+
+    def _placed(self, error: GuidedError, offset: int) -> GuidedError:
+        """The error with a line and column. An offset that it has counts from the one given."""
+        offset += error.offset or 0
+        error.offset = None
+        error.line = self._text.count("\n", 0, offset) + 1
+        error.column = offset - self._text.rfind("\n", 0, offset)
+        return error
