@@ -14,12 +14,15 @@ from guided.errors import InvalidConstraintError, UnsupportedError
 Keywords = dict[str, Any]
 """A schema as written, other than `true` and `false`."""
 
-_ONE_OR_LIST = frozenset(
-    ["additionalItems", "additionalProperties", "allOf", "anyOf", "contains", "else", "if", "items", "not", "oneOf", "prefixItems", "propertyNames", "then", "unevaluatedItems", "unevaluatedProperties"]
-)
-_BY_NAME = frozenset(
-    ["$defs", "definitions", "dependencies", "dependentSchemas", "patternProperties", "properties"]
-)
+_ONE_OR_LIST = {
+    *("allOf", "anyOf", "oneOf", "not", "if", "then", "else"),
+    *("items", "prefixItems", "additionalItems", "contains", "unevaluatedItems"),
+    *("additionalProperties", "propertyNames", "unevaluatedProperties"),
+}
+_BY_NAME = {
+    *("$defs", "definitions"),
+    *("properties", "patternProperties", "dependencies", "dependentSchemas"),
+}
 # What a JSON container is to the schema. Identifiers count only in a subschema.
 _SUBSCHEMA, _SUBSCHEMAS, _DATA = range(3)
 _RECURSIVE_ANCHOR = ""

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Final
 
-from guided.constraints.schema.python_types import DIGITS_ONLY
 from guided.errors import InvalidConstraintError, UnsupportedError
 
 # Groups of keywords, as bits: one pass over a schema's keys tells which groups need reading.
@@ -24,6 +23,9 @@ UNEVALUATED: Final = 1024
 IDENTIFIER: Final = 2048
 OWN: Final = APPLICATOR - 1
 """The groups that apply no other schema to the same value."""
+
+DIGITS_ONLY: Final = "x-digits-only"
+"""The one extension: a number here has neither point nor exponent, as Python's `int` wants."""
 
 _LATEST = 2020
 # The tuple form of `items` and `dependencies` outlive their drafts, since schemas with no

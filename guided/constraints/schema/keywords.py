@@ -40,7 +40,6 @@ from guided.constraints.schema.forms import (
     intersect,
     unite,
 )
-from guided.constraints.schema.python_types import DIGITS_ONLY
 from guided.constraints.schema.scalars import (
     ANY_NUMBER,
     ANY_STRING,
@@ -84,7 +83,7 @@ class Reader:
 
     def read(self, schema: Keywords, groups: int, draft: Draft) -> Form:
         form = self._types(schema, groups, draft) if groups & drafts.TYPE else EVERYTHING
-        if groups & drafts.BARE and schema[DIGITS_ONLY] is True:
+        if groups & drafts.BARE and schema[drafts.DIGITS_ONLY] is True:
             is_integer = form is _TYPES["integer"]
             form = (
                 TYPE_FORMS[True]["integer"] if is_integer else intersect(form, _BARE, self._context)
