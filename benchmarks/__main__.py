@@ -5,6 +5,10 @@ from importlib import import_module
 # Each module has `add_commands(subparsers)`, and sets `run` as a default.
 COMMAND_MODULES = [
     "masks",
+    "serving",
+    "processes",
+    "wide",
+    "walks",
 ]
 
 

@@ -45,14 +45,17 @@ def add_case_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--only", metavar="TEXT", default="", help="cases whose id holds TEXT")
 
 
+def data_folder() -> Path:
+    if not (folder := os.environ.get("GUIDED_TEST_DATA")):
+        raise SystemExit("set GUIDED_TEST_DATA to the folder of the public test data")
+    return Path(folder)
+
+
 def chosen_cases(name: str, args: argparse.Namespace) -> list[Case]:
     """In an order that is fixed but shuffled, so that any beginning is a fair sample."""
-    folder = os.environ.get("GUIDED_TEST_DATA")
-    if not folder:
-        raise SystemExit("set GUIDED_TEST_DATA to the folder of the public test data")
     rows = [
         (digest, case_id, row)
-        for case_id, row in _rows(Path(folder) / SETS[name])
+        for case_id, row in _rows(data_folder() / SETS[name])
         if args.only in case_id
         and args.part in (None, ("tune", "report")[(digest := zlib.crc32(case_id.encode())) % 2])
     ]

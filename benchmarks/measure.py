@@ -3,8 +3,6 @@
 import argparse
 import gc
 import multiprocessing
-import resource
-import sys
 import time
 from array import array
 from collections.abc import Callable, Iterable
@@ -16,6 +14,7 @@ from tqdm import tqdm
 import guided
 from benchmarks.cases import Case
 from benchmarks.engines import ENGINES, Engine, Sequence
+from benchmarks.memory import peak_bytes
 
 _WARM_UP = Case("warm-up", "json_schema", {"type": "boolean"}, ["true"])
 
@@ -51,14 +50,6 @@ def run_engines(cases: list[Case], args: argparse.Namespace) -> dict[str, list[O
     """An engine that runs out of time has outcomes for the first cases only."""
     names = ENGINES if "all" in args.engines else args.engines
     return {name: _run_engine(name, cases, args) for name in names}
-
-
-def peak_bytes() -> int:
-    """This process's peak resident memory."""
-    if sys.platform == "linux":  # where `ru_maxrss` would include the parent's
-        with open("/proc/self/status") as status:
-            return next(int(line.split()[1]) for line in status if "VmHWM" in line) * 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 def measure(engine: Engine, case: Case, clock: Callable[[], int] = time.perf_counter_ns) -> Outcome:

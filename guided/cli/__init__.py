@@ -11,6 +11,8 @@ from guided.errors import GuidedError
 # Each module has `add_commands(subparsers)`, and imports what is heavy only when its command runs.
 # A command's `run(args)` returns the exit status, or None for success.
 _COMMAND_MODULES: list[str] = [
+    "check",
+    "sample",
 ]
 
 
