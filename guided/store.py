@@ -92,11 +92,8 @@ def load(key: str) -> Arrays | None:
         if (header := _header(key, value)) is not None:
             stream = io.BytesIO(value)
             stream.seek(value.index(b"\n", _CHECKSUM_BYTES) + 1)
-            with suppress(ValueError, MemoryError):
-                return {
-                    name: np.lib.format.read_array(stream, allow_pickle=False)
-                    for name in header["arrays"]
-                }
+            with suppress(EOFError, ValueError, MemoryError):
+                return {name: np.load(stream, allow_pickle=False) for name in header["arrays"]}
     return None
 
 
@@ -105,7 +102,7 @@ def save(key: str, arrays: Mapping[str, NDArray[Any]], description: Description)
     stream = io.BytesIO()
     stream.write(json.dumps({"description": description, "arrays": list(arrays)}).encode() + b"\n")
     for array in arrays.values():
-        np.lib.format.write_array(stream, array, allow_pickle=False)
+        np.save(stream, array, allow_pickle=False)
     body = stream.getvalue()
     if len(body) > MAX_BYTES // 2:
         return False

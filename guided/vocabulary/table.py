@@ -1,23 +1,25 @@
-"""What a tokenizer's reader hands over: plain data, which can be stored and pickled."""
+"""A vocabulary as plain data, which can be stored and pickled."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from guided.errors import VocabularyError
 
-@dataclass(frozen=True, slots=True)
-class EncoderRecipe:
+MAX_TOKENS = 2**22
+
+
+class EncoderRecipe(NamedTuple):
     """How to build the model's own encoder, should one be needed."""
 
-    kind: str = "none"
-    payload: bytes = b""
-
-
-NO_ENCODER = EncoderRecipe()
+    library: Literal["sentencepiece", "tiktoken", "tokenizers"]
+    payload: bytes
+    """A SentencePiece model, a split pattern or a tokenizer.json."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -25,42 +27,35 @@ class TokenTable:
     data: NDArray[np.uint8]
     offsets: NDArray[np.int32]
     """Token `t` is `data[offsets[t] : offsets[t + 1]]`, which is empty unless it is text."""
-    names: Mapping[int, str]
-    """Of control tokens."""
-    stop_tokens: tuple[int, ...]
-    dummy_space: bool
-    encoder: EncoderRecipe
-
-    @classmethod
-    def pack(
-        cls,
-        tokens: Sequence[bytes | None],
-        names: Mapping[int, str],
-        stop_tokens: Iterable[int],
-        *,
-        dummy_space: bool = False,
-        encoder: EncoderRecipe = NO_ENCODER,
-    ) -> Self:
-        spans = [token or b"" for token in tokens]
-        offsets = np.zeros(len(spans) + 1, np.int32)
-        np.cumsum(np.fromiter(map(len, spans), np.int32, len(spans)), out=offsets[1:])
-        data = np.frombuffer(b"".join(spans), np.uint8)
-        return cls(data, offsets, names, tuple(sorted(set(stop_tokens))), dummy_space, encoder)
+    names: Mapping[int, str] = field(default_factory=dict)
+    """Of the tokens that are not text."""
+    stop_tokens: tuple[int, ...] = ()
+    dummy_space: bool = False
+    open_ended: bool = False
+    """The source lists text tokens only, so the caller must name the ids that follow them."""
+    encoder: EncoderRecipe | None = None
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    def tokens(self) -> list[bytes | None]:
-        data, offsets = self.data.tobytes(), self.offsets.tolist()
-        return [data[start:end] or None for start, end in zip(offsets, offsets[1:], strict=False)]
+    def spellings(self) -> list[bytes | None]:
+        data = self.data.tobytes()
+        return [data[start:end] or None for start, end in pairwise(self.offsets.tolist())]
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
-        facts = [list(self.names.items()), self.stop_tokens, self.dummy_space, self.encoder.kind]
+        library, payload = self.encoder or (None, b"")
+        facts = [
+            [*self.names.items()],
+            self.stop_tokens,
+            self.dummy_space,
+            self.open_ended,
+            library,
+        ]
         return {
             "data": self.data,
             "offsets": self.offsets,
             "facts": np.frombuffer(json.dumps(facts).encode(), np.uint8),
-            "encoder": np.frombuffer(self.encoder.payload, np.uint8),
+            "encoder": np.frombuffer(payload, np.uint8),
         }
 
     @classmethod
@@ -68,15 +63,39 @@ class TokenTable:
         """None unless the arrays are a sound table: kernels read them without checking bounds."""
         try:
             data, offsets = arrays["data"], arrays["offsets"]
-            names, stops, dummy_space, kind = json.loads(arrays["facts"].tobytes())
-            encoder = EncoderRecipe(kind, arrays["encoder"].tobytes())
-            table = cls(data, offsets, dict(names), tuple(stops), dummy_space, encoder)
+            names, stops, dummy_space, open_ended, library = json.loads(arrays["facts"].tobytes())
+            encoder = library and EncoderRecipe(library, arrays["encoder"].tobytes())
+            table = cls(data, offsets, dict(names), tuple(stops), dummy_space, open_ended, encoder)
             sound = (
-                (data.dtype, data.ndim, offsets.dtype, offsets.ndim) == (np.uint8, 1, np.int32, 1)
+                data.dtype == np.uint8
+                and offsets.dtype == np.int32
+                and data.ndim == offsets.ndim == 1
                 and (offsets[0], offsets[-1]) == (0, len(data))
-                and bool((offsets[:-1] <= offsets[1:]).all())
+                and (offsets[:-1] <= offsets[1:]).all()
                 and all(0 <= token < len(table) for token in (*table.names, *stops))
             )
         except (LookupError, TypeError, ValueError):
             return None
         return table if sound else None
+
+
+def pack(spellings: Sequence[bytes | None]) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
+    """A table's `data` and `offsets`."""
+    spans = [spelling or b"" for spelling in spellings]
+    data = np.frombuffer(bytearray().join(spans), np.uint8)
+    if not 0 < len(spans) <= MAX_TOKENS or len(data) >= 2**31:
+        raise VocabularyError(
+            f"a vocabulary needs 1 to {MAX_TOKENS:,} tokens and under 2 GiB, "
+            f"but this one has {len(spans):,} tokens of {len(data):,} bytes"
+        )
+    offsets = np.zeros(len(spans) + 1, np.int32)
+    np.cumsum(np.fromiter(map(len, spans), np.int32, len(spans)), out=offsets[1:])
+    return data, offsets
+
+
+def list_by_id(spellings: Mapping[int, bytes | None]) -> list[bytes | None]:
+    """As long as the top id needs, with None in the gaps."""
+    for token in spellings:
+        if type(token) is not int or not 0 <= token < MAX_TOKENS:
+            raise VocabularyError(f"{token!r} is not a token id from 0 to {MAX_TOKENS - 1:,}")
+    return list(map(spellings.get, range(max(spellings, default=-1) + 1)))

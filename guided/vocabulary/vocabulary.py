@@ -2,16 +2,24 @@
 
 import hashlib
 import operator
+import os
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+import weakref
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from guided.errors import UsageError, VocabularyError
 from guided.vocabulary.encoding import Encoder
-from guided.vocabulary.sources import read_source
-from guided.vocabulary.table import TokenTable
+from guided.vocabulary.locations import read_location
+from guided.vocabulary.objects import read_object, signature
+from guided.vocabulary.roles import overrule
+from guided.vocabulary.table import TokenTable, pack
+from guided.vocabulary.templates import name_pattern
+
+# By the identity of a live tokenizer, for as long as it lives: its signature and its vocabulary.
+_loaded: dict[int, tuple[object, "Vocabulary"]] = {}
 
 
 class Vocabulary:
@@ -21,33 +29,62 @@ class Vocabulary:
     """
 
     def __init__(self, table: TokenTable) -> None:
-        self._table = table
-        self.data = table.data.copy()
+        self.table = table
+        self.data = table.data
         """The bytes of all text tokens, joined."""
-        self.offsets = table.offsets.copy()
+        self.offsets = table.offsets
         """Token `t` is `data[offsets[t] : offsets[t + 1]]`, which is empty unless it is text."""
         self.stop_tokens = table.stop_tokens
         self.dummy_space = table.dummy_space
         """Whether the tokenizer's own decoder drops one space from the start of a text."""
 
     @classmethod
-    def load(cls, source: Any, *, stop_tokens: Iterable[int] | None = None) -> "Vocabulary":
-        """Reads a tokenizer's file, folder, hub name or live object."""
+    def load(
+        cls,
+        source: Any,
+        *,
+        stop_tokens: Iterable[int] | None = None,
+        control_tokens: Mapping[str, int] | None = None,
+    ) -> "Vocabulary":
+        """Reads a tokenizer's file, folder, hub name or live object.
+
+        `stop_tokens` replaces the tokenizer's own. `control_tokens` gives ids by name, for a
+        tiktoken rank file, which lists none, or for tokens that should never be text.
+        """
         if isinstance(source, Vocabulary):
-            if stop_tokens is None:
-                return source
-            table = source._table
+            vocabulary = source
+        elif isinstance(source, str | os.PathLike):
+            vocabulary = cls(read_location(source))
         else:
-            table = read_source(source)
-        return cls(table if stop_tokens is None else _with_stop_tokens(table, stop_tokens))
+            vocabulary = cls._of_object(source)
+        if stop_tokens is not None or control_tokens is not None:
+            return cls(overrule(vocabulary.table, stop_tokens, control_tokens))
+        if vocabulary.table.open_ended:
+            raise VocabularyError(
+                f"{source}: a tiktoken rank file lists no control or stop tokens; give them, as in "
+                'Vocabulary.load(path, control_tokens={"<|endoftext|>": 100257})'
+            )
+        return vocabulary
 
     @classmethod
-    def from_bytes(cls, tokens: Sequence[bytes | None], stop_tokens: Iterable[int]) -> "Vocabulary":
+    def from_bytes(cls, tokens: Iterable[bytes | None], stop_tokens: Iterable[int]) -> "Vocabulary":
         """`tokens` is a list by id, with None for control tokens."""
-        for token, spelling in enumerate(tokens):
+        spellings = list(tokens)
+        for token, spelling in enumerate(spellings):
             if spelling is not None and not isinstance(spelling, bytes):
                 raise VocabularyError(f"token {token} must be bytes or None, not {spelling!r}")
-        return cls(_with_stop_tokens(TokenTable.pack(tokens, {}, ()), stop_tokens))
+        return cls(overrule(TokenTable(*pack(spellings)), stop_tokens))
+
+    @classmethod
+    def _of_object(cls, tokenizer: Any) -> "Vocabulary":
+        key, current = id(tokenizer), signature(tokenizer)
+        if (known := _loaded.get(key)) is not None and known[0] == current:
+            return known[1]
+        vocabulary = cls(read_object(tokenizer))
+        with suppress(TypeError):  # not weakly referenceable, so its end could not be seen
+            weakref.finalize(tokenizer, _loaded.pop, key, None)
+            _loaded[key] = current, vocabulary
+        return vocabulary
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -56,7 +93,7 @@ class Vocabulary:
         return f"<Vocabulary of {len(self):,} tokens, stopping on {list(self.stop_tokens)}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Vocabulary, (self._table,)
+        return Vocabulary, (self.table,)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -67,62 +104,66 @@ class Vocabulary:
         return digest.hexdigest()
 
     def token_bytes(self, token: int) -> bytes | None:
-        return self._tokens[_checked_id(token, len(self))]
+        """None for a token that is not text."""
+        spellings = self._spellings
+        try:
+            if operator.index(token) >= 0:
+                return spellings[token]
+        except (TypeError, IndexError):
+            pass
+        raise UsageError(f"{token!r} is not a token id; this vocabulary has 0 to {len(self) - 1}")
 
     def control_id(self, name: str) -> int | None:
         return self._control_ids.get(name)
 
     def control_name(self, token: int) -> str | None:
-        return self._table.names.get(token)
+        return self.table.names.get(token)
 
     def encode(self, text: str | bytes) -> list[int]:
         """Text tokens whose bytes are exactly `text`: no prefix, and no control tokens."""
-        return self._encoder.encode(text)
+        return self._encoder.encode(text if isinstance(text, bytes) else _utf8(text))
 
     def encode_prompt(self, text: str) -> list[int]:
         """As `encode`, but the name of a control token becomes its id."""
         tokens: list[int] = []
-        for position, part in enumerate(self._control_pattern.split(text)):
-            tokens += [self._control_ids[part]] if position % 2 else self.encode(part)
+        for part in self.split_controls(text):
+            tokens += [part] if isinstance(part, int) else self.encode(part)
         return tokens
 
+    def split_controls(self, text: str) -> list[str | int]:
+        """The runs of text, and the ids of the control tokens that are named between them."""
+        return [
+            self._control_ids[part] if position % 2 else part
+            for position, part in enumerate(self._control_pattern.split(text))
+            if part
+        ]
+
     def decode(self, tokens: Iterable[int]) -> str:
-        """The text tokens' bytes, joined. A broken character becomes U+FFFD."""
-        return b"".join([self.token_bytes(token) or b"" for token in tokens]).decode(
-            errors="replace"
-        )
+        """The text tokens' bytes, joined, with any dummy space. A broken character is U+FFFD."""
+        text = b"".join([self.token_bytes(token) or b"" for token in tokens])
+        return text.decode(errors="replace")
 
     @cached_property
-    def _tokens(self) -> list[bytes | None]:
-        return self._table.tokens()
+    def _spellings(self) -> list[bytes | None]:
+        return self.table.spellings()
 
     @cached_property
     def _encoder(self) -> Encoder:
-        return Encoder(self._tokens, self._table.encoder)
+        return Encoder(self._spellings, self.table.encoder)
 
     @cached_property
     def _control_ids(self) -> dict[str, int]:
-        return {name: token for token, name in sorted(self._table.names.items(), reverse=True)}
+        return {name: token for token, name in sorted(self.table.names.items(), reverse=True)}
 
     @cached_property
     def _control_pattern(self) -> re.Pattern[str]:
-        longest_first = sorted(filter(None, self._control_ids), key=len, reverse=True)
-        return re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")
+        return name_pattern(self._control_ids)
 
 
-def _checked_id(token: int, size: int) -> int:
+def _utf8(text: str) -> bytes:
     try:
-        if 0 <= (number := operator.index(token)) < size:
-            return number
+        return str.encode(text)
+    except UnicodeEncodeError as error:
+        raise UsageError("a lone surrogate is not text", offset=error.start) from None
     except TypeError:
-        pass
-    raise UsageError(f"{token!r} is not a token id; this vocabulary has 0 to {size - 1}")
-
-
-def _with_stop_tokens(table: TokenTable, stop_tokens: Iterable[int]) -> TokenTable:
-    stops = sorted({_checked_id(token, len(table)) for token in stop_tokens})
-    tokens = table.tokens()
-    for token in stops:
-        tokens[token] = None
-    packed = TokenTable.pack(tokens, table.names, stops)
-    return replace(packed, dummy_space=table.dummy_space, encoder=table.encoder)
+        raise UsageError(f"expected str or bytes, not {type(text).__name__}") from None
