@@ -146,12 +146,16 @@ class Solver:
     def _meet(self, case: _Case, shape: Arrays | Objects, path: _Path) -> _Case | None:
         declarations = case.declarations
         if isinstance(shape, Objects) and shape.declared and path is not None:
-            declarations += ((path, shape.declared),)
+            earlier = {*chain(*(names for place, names in declarations if place < path))}
+            if not earlier.issuperset(shape.declared):
+                declarations += ((path, shape.declared),)
         if case.shape is ANY_OBJECT or case.shape is ANY_ARRAY:
             return _Case(shape, declarations, case.held)
         if self._comparison.disjoint(case.shape, shape):
             return None
-        if declarations is case.declarations and self._comparison.plainly_within(case.shape, shape):
+        if declarations is case.declarations and self._comparison.keeps_named_keys(
+            case.shape, shape
+        ):
             return case
         self.context.spend(4 + (case.shape.size + shape.size) // 2)
         return _Case(case.shape.meet(shape), declarations, case.held)

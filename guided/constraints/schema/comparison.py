@@ -84,14 +84,14 @@ class Comparison:
             if contains.least
         )
 
-    def plainly_within(self, shape: Any, other: Any) -> bool:
-        """Whether `other` only has keys there or not there, as `shape` already does."""
+    def keeps_named_keys(self, shape: Any, other: Any) -> bool:
+        """Whether `other` speaks of named keys only, and `shape` surely meets all it says."""
         return (
             isinstance(other, Objects)
             and not (other.limits_free_keys or other.least or other.most < MAX_COUNT)
             and all(name in shape.required for name in other.required)
             and all(
-                schema is True or schema is shape.value(name)
+                self._outside(shape.value(name), schema) is False
                 for name, schema in other.properties.items()
             )
         )
@@ -137,22 +137,29 @@ class Comparison:
             yield shape.meet(Arrays(least=2, refusal=Refusal(other.unique, reason)))
 
     def _key_violations(self, shape: Objects, other: Objects) -> Iterator[Objects]:
-        for name in other.required:
-            if name not in shape.required:
-                yield shape.with_key(name, False)
+        """Each way meets `other` on the keys before its own, so no object is in two of them."""
         names = self._members.form(other.names)
         named = {**other.properties, **shape.properties} if other.limits_free_keys else None
+        keys = []
         for name in named or other.properties:
-            value = shape.value(name)
-            if value is False:
-                continue
-            self._context.spend(1 + shape.rule_size + other.rule_size)
-            allowed = other.names is True or admits(names, name, self._context)
-            if allowed is None or names.loose:
-                yield _refused(shape, other, "propertyNames")
-            wrong = self._outside(value, other.value(name) if allowed else False)
-            if wrong is not False:
-                yield shape.with_key(name, wrong)
+            self._context.spend(2 + shape.rule_size + other.rule_size)
+            value, wanted = shape.value(name), other.value(name)
+            if other.names is not True and value is not False:
+                allowed = admits(names, name, self._context)
+                if allowed is None or names.loose:
+                    yield _refused(shape, other, "propertyNames")
+                wanted = wanted if allowed else False
+            wrong = self._outside(value, wanted)
+            if wrong is not False or (name in other.required and name not in shape.required):
+                right = conjoin(value, wanted)
+                keys.append((name, wrong, False if self._members.is_empty(right) else right))
+        # A key whose mere presence decides is often a discriminator, which settles other rivals.
+        for name, wrong, right in sorted(keys, key=lambda key: key[2] is not False):
+            needed = name in other.required
+            yield shape.with_key(name, wrong, required=not needed)
+            shape = shape.with_key(
+                name, shape.value(name) if wrong is False else right, required=needed
+            )
         if other.limits_free_keys and shape.is_open:
             yield from self._free_key_violations(shape, other)
 
@@ -163,7 +170,7 @@ class Comparison:
             if members.form(conjoin(shape.names, other.names)).strings:
                 yield _refused(shape, other, "propertyNames")
             else:
-                yield self._with_free_key(shape, other)
+                yield _with_free_key(shape)
             return
         values = [
             (value, key_class.value(other.rules))
@@ -173,21 +180,16 @@ class Comparison:
         if all(self._outside(*pair) is False for pair in values):
             return
         if all(members.is_empty(conjoin(*pair)) for pair in values):
-            yield self._with_free_key(shape, other)
+            yield _with_free_key(shape)
         else:
             patterned = any(rule.patterns for rule in other.rules)
             yield _refused(
                 shape, other, "patternProperties" if patterned else "additionalProperties"
             )
 
-    def _with_free_key(self, shape: Objects, other: Objects) -> Objects:
-        if shape.needs_free_key:
-            return shape
-        # Where a named key breaks `other`, another way already covers the object.
-        properties = {
-            name: conjoin(value, other.value(name)) for name, value in shape.properties.items()
-        }
-        return replace(shape, properties=properties, needs_free_key=True)
+
+def _with_free_key(shape: Objects) -> Objects:
+    return shape if shape.needs_free_key else replace(shape, needs_free_key=True)
 
 
 def _refused(shape: Objects, other: Objects, keyword: str) -> Objects:

@@ -162,12 +162,11 @@ class Objects:
             refusal=self.refusal or other.refusal,
         )
 
-    def with_key(self, name: str, schema: Schema) -> "Objects":
-        """This shape, where that key is there and has that schema; for `False`, is not there."""
+    def with_key(self, name: str, schema: Schema, *, required: bool) -> "Objects":
         shape = copy(self)
         shape.properties = {**self.properties, name: schema}
         shape.constant = None
-        if schema is not False:
+        if required:
             shape.required = dict.fromkeys((*self.required, name))
         return shape
 

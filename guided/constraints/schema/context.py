@@ -7,12 +7,17 @@ from guided.constraints.work import Work
 from guided.errors import UnsupportedError
 from guided.limits import Limits
 
+_UNITS_PER_STEP = 4
+
 
 class Context(Work):
+    """Work is spent in steps of about a microsecond, where it may outgrow the schema's size."""
+
     __slots__ = ("_lenient", "documents", "step_sites", "unenforced")
 
     def __init__(self, documents: Documents, limits: Limits, lenient: bool) -> None:
         super().__init__(limits)
+        self._left //= _UNITS_PER_STEP
         self.documents = documents
         self.unenforced: dict[str, None] = {}
         self.step_sites: dict[Decimal, Site] = {}

@@ -1,16 +1,14 @@
 """Sorts free keys by which of the `patternProperties` they match."""
 
-import re
 from collections.abc import Callable
 from functools import reduce
+from itertools import filterfalse
 from typing import NamedTuple
 
 from guided.constraints.schema.containers import KeyRule, Schema, conjoin
 from guided.constraints.schema.context import Context
 from guided.constraints.schema.forms import Form
 from guided.constraints.schema.scalars import Pattern
-
-_LITERAL_START = re.compile(r"\^([\w -]*)(?![*?{])(?!.*\|)", re.DOTALL)
 
 
 class KeyClass(NamedTuple):
@@ -39,24 +37,22 @@ def key_classes(
     for rule in other_rules:
         for pattern, _ in rule.patterns:
             values.setdefault(pattern, True)
+    one_rule = len(rules) == 1 and not other_rules
     classes: list[tuple[KeyClass, Schema]] = [(KeyClass(), True)]
     for pattern, schema in values.items():
         context.spend(len(classes) * (8 + len(values)))
         split = []
         for (inside, outside), value in classes:
-            if any(_start_differently(pattern, other) for other in inside):
+            if any(map(pattern.excludes, inside)):
+                split.append((KeyClass(inside, outside), value))
+                continue
+            narrowed = conjoin(value, schema)
+            if inside and one_rule and form_of(narrowed) is form_of(value):
                 split.append((KeyClass(inside, outside), value))
                 continue
             split.append((KeyClass(inside, (*outside, pattern)), value))
-            narrowed = conjoin(value, schema)
             if not form_of(narrowed).is_nothing:
-                overlapping = tuple(p for p in outside if not _start_differently(pattern, p))
+                overlapping = tuple(filterfalse(pattern.excludes, outside))
                 split.append((KeyClass((*inside, pattern), overlapping), narrowed))
         classes = split
     return [key_class for key_class, _ in classes]
-
-
-def _start_differently(first: Pattern, second: Pattern) -> bool:
-    """A cheap proof that no key matches both. Without it, classes double with each pattern."""
-    one, other = _LITERAL_START.match(first.text), _LITERAL_START.match(second.text)
-    return bool(one and other and not (one[1].startswith(other[1]) or other[1].startswith(one[1])))

@@ -157,13 +157,13 @@ class Normaliser:
             lists_keys = keyword == "dependentRequired" or (
                 keyword == "dependencies" and type(needed) in (list, tuple)
             )
-            others = self._reader.names(entries, name) if lists_keys else ()
-            keys = dict.fromkeys((name, *others), True)
-            present = Form(objects=Objects(keys, required=keys))
-            if not lists_keys:
-                present = intersect(present, self._part(entries, name), context)
+            if lists_keys:
+                keys = dict.fromkeys(self._reader.names(entries, name), True)
+                met = Form(objects=Objects(keys, required=keys))
+            else:
+                met = self._part(entries, name)
             absent = _only_objects(Objects({name: False}))
-            form = intersect(form, unite((absent, present), context), context)
+            form = intersect(form, unite((absent, met), context), context)
         return form
 
     def _closed(self, schema: Keywords, form: Form) -> Form:

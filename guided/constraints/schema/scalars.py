@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Final, NamedTuple, TypeVar
 
 from guided.constraints.schema.documents import Site
+from guided.constraints.schema.outlines import surely_apart
 from guided.terms.program import MAX_COUNT, Fragment
 
 _INFINITY: Final = Decimal("Infinity")
@@ -93,6 +94,10 @@ class Pattern:
     matches: Callable[[str], bool] = field(compare=False)
     site: Site = field(compare=False)
 
+    def excludes(self, other: "Pattern") -> bool:
+        """True only if surely no string matches both."""
+        return self.keyword == other.keyword == "pattern" and surely_apart(self.text, other.text)
+
 
 class Strings(NamedTuple):
     least: int = 0
@@ -108,6 +113,8 @@ class Strings(NamedTuple):
         patterns = joined(self.patterns, other.patterns)
         not_patterns = joined(self.not_patterns, other.not_patterns)
         if least > most or (not_patterns and not set(patterns).isdisjoint(not_patterns)):
+            return None
+        if any(one.excludes(another) for one in self.patterns for another in other.patterns):
             return None
         excluded = self.excluded | other.excluded
         among = other.among if self.among is None else self.among
@@ -148,7 +155,9 @@ class Strings(NamedTuple):
         """Steps that `meet` takes on this shape's account."""
         tests = 1 + 16 * (len(other.patterns) + len(other.not_patterns))
         size = len(self.excluded) + tests * len(self.among or ())
-        return 2 + size // 8 + len(self.patterns) + len(self.not_patterns)
+        return (
+            2 + size // 8 + len(self.patterns) * (1 + len(other.patterns)) + len(self.not_patterns)
+        )
 
 
 ANY_NUMBER: Final = Numbers()
