@@ -1,4 +1,4 @@
-"""The costs that a host pays on every step: a guide in use again, batches, and the processor."""
+"""The costs that a host pays on every step: a guide in use again, and batches."""
 
 import argparse
 import time
@@ -18,13 +18,6 @@ from benchmarks.report import print_table
 
 _BATCH_ROWS = 256
 _BATCH_STEPS = 30
-_PROMPT_TOKENS = 100
-_RECORD = {
-    "type": "object",
-    "properties": {"name": {"type": "string"}, "age": {"type": "integer"}},
-    "required": ["name", "age"],
-    "additionalProperties": False,
-}
 
 
 def add_commands(subparsers: Any) -> None:
@@ -35,9 +28,6 @@ def add_commands(subparsers: Any) -> None:
         parser = subparsers.add_parser(name, help=meaning)
         add_case_options(parser)
         parser.set_defaults(run=run, sample=sample)
-    parser = subparsers.add_parser("processor", help="steps of the transformers processor")
-    parser.add_argument("--steps", type=int, default=2000, metavar="N", help="the output's length")
-    parser.set_defaults(run=_processor)
 
 
 def _microseconds(call: Callable[[], Any]) -> float:
@@ -120,36 +110,3 @@ def _long_shared_cases(cases: list[Case], engines: tuple[Engine, ...]) -> Iterat
         is_long = case.accept and len(tekken().encode(case.accept[0])) >= _BATCH_STEPS
         if is_long and all(measure(engine, case).status == "passed" for engine in engines):
             yield case
-
-
-def _processor(args: argparse.Namespace) -> None:
-    import torch
-    from xgrammar.contrib.hf import LogitsProcessor
-
-    from guided.integrations.transformers import GuidedLogitsProcessor
-
-    case = Case("records", "json_schema", {"type": "array", "items": _RECORD}, [])
-    records = (f'{{"name": "Person number {age}", "age": {age}}}' for age in range(args.steps))
-    output = tekken().encode("[" + ", ".join(records))[: args.steps]
-    grammar = XGrammar().compile(case)
-    tenth = max(args.steps // 10, 2)
-    table = []
-    for size in (1, 32):
-        ids = torch.tensor([[1] * _PROMPT_TOKENS + output] * size)
-        fresh = torch.randn(size, len(tekken()))
-        scores = fresh.clone()
-        processors = GuidedLogitsProcessor(case.constraint, tekken()), LogitsProcessor(grammar)
-        times = np.zeros((len(output), len(processors)))
-        for step in range(len(output)):
-            for engine, processor in enumerate(processors):
-                so_far = ids[:, : _PROMPT_TOKENS + step].clone()
-                scores.copy_(fresh)
-                times[step, engine] = _microseconds(partial(processor, so_far, scores))
-        for part, steps in (
-            ("all steps", times[1:]),
-            ("first tenth", times[1:tenth]),
-            ("last tenth", times[-tenth:]),
-        ):
-            ours, theirs = steps.mean(axis=0)
-            table.append([size, part, ours, theirs, ours / theirs])
-    print_table(["batch", f"of {len(output):,}", "guided µs", "xgrammar µs", "ratio"], table)

@@ -91,7 +91,7 @@ def _describe(failure: Failure, path: str) -> str:
     if failure.path is not None:
         place += f", at {failure.path or 'the root'}"
     lines = [f"{place}: found {failure.found}, expected {failure.expected}", failure.excerpt]
-    return "\n".join(lines + [failure.hint] if failure.hint else lines)
+    return "\n".join([*lines, failure.hint] if failure.hint else lines)
 
 
 def _visible(text: str) -> str:

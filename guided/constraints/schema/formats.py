@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 from guided.constraints.regex import python_pattern
-from guided.limits import DEFAULT_LIMITS, Limits
+from guided.limits import DEFAULT_LIMITS
 from guided.terms.characters import Spelling
 from guided.terms.program import Fragment
 
@@ -159,7 +159,7 @@ _COVERS = {
 _NO_COVER = ("regex", "uri-template")
 
 
-def format_fragment(name: str, limits: Limits) -> Fragment | None:
+def format_fragment(name: str) -> Fragment | None:
     """The contents of a string of this format, or None if the name is only an annotation."""
     return _lower(_PATTERNS[name]) if name in _PATTERNS else None
 
@@ -167,13 +167,9 @@ def format_fragment(name: str, limits: Limits) -> Fragment | None:
 def format_cover(name: str) -> Fragment | None:
     """A superset of a defined format, so that a string outside it surely lacks the format.
 
-    None if no useful one exists: such a format cannot be negated.
+    It is the format's own fragment where that is exact, and None where no useful one exists.
     """
     return None if name in _NO_COVER else _lower(_COVERS.get(name, _PATTERNS[name]))
-
-
-def is_exact_format(name: str) -> bool:
-    return name not in _COVERS and name not in _NO_COVER
 
 
 def format_matches(name: str, text: str) -> bool:

@@ -27,7 +27,6 @@ from guided.constraints.schema.formats import (
     format_cover,
     format_fragment,
     format_matches,
-    is_exact_format,
 )
 from guided.constraints.schema.forms import (
     EVERYTHING,
@@ -257,10 +256,10 @@ class Reader:
         return Pattern("pattern", text, fragment, fragment, partial(ecma_search, text), site)
 
     def _format(self, name: str, site: Site) -> Pattern | None:
-        fragment = format_fragment(name, self._context.limits)
+        fragment = format_fragment(name)
         if fragment is None:
             return None
-        cover = fragment if is_exact_format(name) else format_cover(name)
+        cover = format_cover(name)
         return Pattern("format", name, fragment, cover, partial(format_matches, name), site)
 
     def _loosen(self, site: Site, reason: str) -> None:

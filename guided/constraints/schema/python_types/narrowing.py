@@ -8,13 +8,11 @@ from typing import Any
 from pydantic import ByteSize, EncodedStr
 from pydantic.json_schema import GenerateJsonSchema
 
+from guided.constraints.schema.drafts import DIGITS_ONLY
 from guided.constraints.schema.python_types import patterns
 from guided.errors import UnsupportedError
 
 Schema = dict[str, Any]
-
-DIGITS_ONLY = "x-digits-only"
-"""The keyword for a number with no point and no exponent."""
 
 _BOUNDS = {
     "gt": "exclusiveMinimum",
