@@ -54,6 +54,10 @@ class Model:
     @classmethod
     def wrap(cls, model: Any, tokenizer: Any = None) -> "Model":
         """A transformers model that is already loaded, or a `vllm.LLM`."""
+        if hasattr(model, "llm_engine"):
+            from guided.generation.vllm_backend import VllmBackend
+
+            return cls(VllmBackend(model))
         if not hasattr(model, "prepare_inputs_for_generation"):
             raise UsageError(
                 "Model.wrap takes a transformers model that can generate, or a vllm.LLM, not "

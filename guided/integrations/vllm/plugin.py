@@ -1,6 +1,7 @@
 """Every change that is made to vLLM's own names. It has no registry for either of them."""
 
 import inspect
+import multiprocessing
 import os
 from collections.abc import Callable
 from functools import wraps
@@ -28,16 +29,22 @@ def register() -> None:
         raise UsageError(f"GUIDED_VLLM must be 1 or 0, not {setting!r}")
     _check_parameters(_MANAGER, "XgrammarBackend", "vllm_config, tokenizer, vocab_size")
     _check_parameters(
-        _XGRAMMAR, "XgrammarBackend.compile_grammar", "self, request_type, grammar_spec, stop_token_ids"
+        _XGRAMMAR,
+        "XgrammarBackend.compile_grammar",
+        "self, request_type, grammar_spec, stop_token_ids",
     )
     from guided.integrations.vllm import backend
+    from guided.integrations.vllm.guides import server_limits
 
     if import_module(_MANAGER).XgrammarBackend is backend.GuidedBackend:
         return
     _check_methods(backend.GuidedBackend, backend.GuidedGrammar)
+    server_limits()
     admit_with(backend.admit)
     for module in (_MANAGER, _XGRAMMAR):  # the second serves offline beam search
         vars(import_module(module))["XgrammarBackend"] = backend.GuidedBackend
+    if multiprocessing.parent_process() is None:  # every engine and worker loads the plugin too
+        backend.logger.info("guided serves structured outputs and tool calls (GUIDED_VLLM=1).")
 
 
 def admit_with(admission: Admission) -> None:

@@ -1,0 +1,150 @@
+"""A structured-output backend. It stands where xgrammar's does; `plugin` puts it there."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from vllm.logger import init_logger
+from vllm.sampling_params import check_json_nesting
+from vllm.v1.structured_output.backend_types import StructuredOutputBackend, StructuredOutputGrammar
+from vllm.v1.structured_output.backend_xgrammar import XgrammarBackend
+from vllm.v1.structured_output.request import get_structured_output_key
+
+from guided.errors import UnsupportedError
+from guided.integrations.vllm.guides import guide_for
+from guided.integrations.vllm.masks import allow_only, fill_row, stop_tokens_within
+from guided.integrations.vllm.structural_tags import LeftToVllm
+from guided.matching.guide import Guide
+from guided.vocabulary import Vocabulary
+
+logger = init_logger("vllm.guided")
+
+_UNCARRIED_OPTIONS = (
+    "whitespace_pattern",
+    "disable_any_whitespace",
+    "disable_additional_properties",
+)
+
+
+def admit(params: Any, model_config: Any, config: Any, tokenizer: Any) -> bool:
+    """Compiles in the front end, so that a bad constraint never reaches the engine."""
+    request = params.structured_outputs
+    if request is None or config is None or tokenizer is None or model_config.is_diffusion:
+        return False
+    if request.json_object is False:
+        return False  # vLLM says what is wrong
+    for option in _UNCARRIED_OPTIONS:
+        if getattr(request, option) and not getattr(config, option, False):
+            raise UnsupportedError(
+                f"vLLM does not pass a request's {option} on to any backend; leave it out, and use "
+                "the schema or the server's --structured-outputs-config"
+            )
+    check_json_nesting(request.json)
+    try:
+        _guide(Vocabulary.load(tokenizer), config, *get_structured_output_key(request))
+    except LeftToVllm as reason:
+        logger.warning("guided leaves this request to vLLM's own engine: it is %s.", reason)
+        return False
+    request._backend, request._backend_was_auto = "xgrammar", True
+    return True
+
+
+def _guide(vocabulary: Vocabulary, config: Any, kind: Any, spec: str) -> Guide:
+    whitespace = "compact" if config.disable_any_whitespace else "flexible"
+    return guide_for(vocabulary, kind.name.lower(), spec, whitespace)
+
+
+@dataclass
+class GuidedBackend(StructuredOutputBackend):  # type: ignore[misc]
+    def __post_init__(self) -> None:
+        self.vocabulary = Vocabulary.load(self.tokenizer)
+        self.view: tuple[Any, Any] = (None, None)
+        """vLLM's one bitmask tensor and its numpy view, which costs more to make than a mask."""
+
+    def compile_grammar(
+        self, request_type: Any, grammar_spec: str, stop_token_ids: set[int] | None = None
+    ) -> Any:
+        config = self.vllm_config.structured_outputs_config
+        try:
+            guide = _guide(self.vocabulary, config, request_type, grammar_spec)
+        except LeftToVllm as reason:
+            logger.info_once("guided passes to xgrammar %s.", str(reason))
+            return self._xgrammar.compile_grammar(request_type, grammar_spec, stop_token_ids)
+        return GuidedGrammar(self, guide, stop_tokens_within(self.vocabulary, stop_token_ids))
+
+    def destroy(self) -> None:
+        if xgrammar := self.__dict__.pop("_xgrammar", None):
+            xgrammar.destroy()
+
+    @cached_property
+    def _xgrammar(self) -> Any:
+        return XgrammarBackend(self.vllm_config, self.tokenizer, self.vocab_size)
+
+
+class GuidedGrammar(StructuredOutputGrammar):  # type: ignore[misc]
+    """One request. An exception here would end the engine, so a failure is kept instead.
+
+    From then on every token is refused, which makes vLLM fail that request alone.
+    """
+
+    def __init__(self, backend: GuidedBackend, guide: Guide, stop_tokens: list[int]) -> None:
+        self._backend = backend
+        self._size = len(backend.vocabulary)
+        self._stop_tokens = stop_tokens
+        self._matcher = guide.matcher(stop_tokens=stop_tokens)
+        self._has_failed = False
+
+    def accept_tokens(self, request_id: str, tokens: list[int]) -> bool:
+        """Tokens after the stop token, as with `ignore_eos`, are ignored."""
+        taken = self._take(tokens)
+        if taken == len(tokens) or self._matcher.is_finished:
+            return True
+        self.rollback(taken)
+        return False
+
+    def validate_tokens(self, tokens: list[int]) -> list[int]:
+        taken = self._take(tokens)
+        self.rollback(taken)
+        return tokens[:taken]
+
+    def rollback(self, num_tokens: int) -> None:
+        try:
+            self._matcher.rollback(num_tokens)
+        except Exception:
+            self._fail()
+
+    def fill_bitmask(self, bitmask: Any, batch_index: int) -> None:
+        tensor, rows = self._backend.view
+        if tensor is not bitmask:
+            rows = bitmask.numpy()
+            self._backend.view = (bitmask, rows)
+        if not self._has_failed:
+            try:
+                return fill_row(self._matcher, self._size, rows, batch_index)
+            except Exception:
+                self._fail()
+        allow_only(self._stop_tokens[0], rows, batch_index)
+
+    def is_terminated(self) -> bool:
+        return self._matcher.is_finished
+
+    def reset(self) -> None:
+        self.rollback(len(self._matcher.tokens))
+
+    def _take(self, tokens: list[int]) -> int:
+        """Advances by as many tokens as are allowed."""
+        matcher, taken = self._matcher, 0
+        try:
+            for token in tokens:
+                if self._has_failed or matcher.is_finished:
+                    break
+                if not (0 <= token < self._size and matcher.advance(token)):
+                    break
+                taken += 1
+        except Exception:
+            self._fail()
+        return taken
+
+    def _fail(self) -> None:
+        logger.exception("guided: a sequence failed, and its request will end with an error")
+        self._has_failed = True
