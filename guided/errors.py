@@ -48,6 +48,10 @@ class VocabularyError(GuidedError, ValueError):
     """A tokenizer cannot be read, or lacks what the constraint needs."""
 
 
+class UnspellableError(UnsatisfiableError, VocabularyError):
+    """Texts meet the constraint, but the vocabulary can write none of them."""
+
+
 class UsageError(GuidedError, ValueError):
     """A call was given an argument that it cannot use."""
 

@@ -53,7 +53,7 @@ class TokenName:
 class Fragment:
     """A finished program. Keep one to reuse it: an engine builds each fragment once."""
 
-    __slots__ = ("built", "code", "data", "parts", "root", "size", "unenforced")
+    __slots__ = ("built", "capped", "code", "data", "parts", "root", "size", "unenforced")
 
     def __init__(self, program: "Program", root: Node, unenforced: Sequence[str]) -> None:
         self.code = array("i", program.code).tobytes()
@@ -62,20 +62,23 @@ class Fragment:
         self.root = root
         self.size: int = len(program.code) + len(program.data)
         self.unenforced = tuple(unenforced)
+        self.capped: bool = program.has_cap
         self.built: dict[int, int] = {}
-        """Engine id to term handle."""
+        """Its handle in each engine that has built it."""
         for part in self.parts:
             if isinstance(part, Fragment):
                 self.unenforced += part.unenforced
+                self.capped |= part.capped
 
 
 class Program:
-    __slots__ = ("code", "data", "parts")
+    __slots__ = ("code", "data", "has_cap", "parts")
 
     def __init__(self) -> None:
         self.code = [0, 0]  # the places of FAIL and EMPTY
         self.data = bytearray()
         self.parts: dict[Fragment | TokenName, Node] = {}
+        self.has_cap = False
 
     def finish(self, root: Node, unenforced: Sequence[str] = ()) -> Fragment:
         return Fragment(self, root, unenforced)
@@ -196,6 +199,7 @@ class Program:
 
     def capped(self, node: Node, max_tokens: int) -> Node:
         """After `max_tokens` tokens inside the node, masks allow only the way to its end."""
+        self.has_cap = True
         return self._emit(OP_CAPPED, node, min(max_tokens, MAX_COUNT))
 
     def token(self, name_or_id: str | int, *, or_text: bool = False) -> Node:

@@ -1,0 +1,54 @@
+"""Sets of tokens, packed as hosts expect: token t is bit `t & 31` of word `t >> 5`."""
+
+from typing import Annotated
+
+import numpy as np
+from numba import types
+from numpy.typing import NDArray
+
+from guided.engine.arena import Arena, allocate
+from guided.engine.jit import inline, kernel, view
+
+Words = Annotated[NDArray[np.int32], types.Array(types.int32, 1, "C")]
+
+_LINE_WORDS = 16
+
+
+@view
+def bitmap_at(arena: Arena, start: int) -> Words:
+    return arena.pool[start : start + arena.mask_words]
+
+
+@inline
+def set_bit(words: Words, token: int) -> None:
+    words[token >> 5] |= 1 << (token & 31)
+
+
+@inline
+def clear_bit(words: Words, token: int) -> None:
+    words[token >> 5] &= ~(1 << (token & 31))
+
+
+@inline
+def has_bit(words: Words, token: int) -> bool:
+    return words[token >> 5] >> (token & 31) & 1 != 0
+
+
+@inline
+def clear_all(words: Words) -> None:
+    for at in range(len(words)):
+        words[at] = 0
+
+
+@inline
+def add_all(words: Words, added: Words) -> None:
+    for at in range(len(added)):
+        words[at] |= added[at]
+
+
+@kernel
+def new_bitmap(arena: Arena) -> int:
+    allocate(arena, -arena.pool_used % _LINE_WORDS)
+    start = allocate(arena, arena.mask_words)
+    clear_all(bitmap_at(arena, start))
+    return start

@@ -1,0 +1,208 @@
+"""Short endings in real tokens: what budgets count, and what proves a state is no dead end."""
+
+from guided.engine.arena import (
+    MAX_TOKENS,
+    TERM_BITS,
+    TERM_MASK,
+    Arena,
+    OutOfWork,
+    new_stamp,
+    spend,
+)
+from guided.engine.bitmaps import Words, clear_bit, has_bit
+from guided.engine.derivatives import derive
+from guided.engine.fields import has, nullable, shortest
+from guided.engine.fronts import push_front
+from guided.engine.jit import inline, kernel
+from guided.engine.kinds import CONTROLS, DEAD, FAIL, FORGET, HAS_CONTROL, HAS_UNKNOWN, HUGE
+from guided.engine.leads import NO_LEAD, lead
+from guided.engine.stack import heap_add, heap_take, push, reserve
+from guided.engine.trie import NO_CHILD, NO_SKIP, ROOT, child_of, derive_token, walk
+
+
+@kernel
+def after_token(arena: Arena, state: int, token: int, forget: int) -> int:
+    if arena.offsets[token] == arena.offsets[token + 1]:
+        return derive(arena, state, CONTROLS + token)
+    return derive_token(arena, state, token, forget)
+
+
+@kernel
+def _push_spelled(arena: Arena, state: int) -> bool:
+    """Pushes the fewest tokens that spell the state's short completion, if any do."""
+    stack = arena.stack
+    base = arena.top
+    while not nullable(arena, state):
+        symbol = lead(arena, state) if shortest(arena, state) < HUGE else NO_LEAD
+        if symbol == NO_LEAD:
+            arena.top = base
+            return False
+        push(arena, symbol)
+        state = derive(arena, state, symbol)
+    length = arena.top - base
+    spend(arena, length >> 4)
+    best = reserve(arena, length + 1)  # by position: tokens to the end, and the first of them
+    stack[best + length] = 0
+    for start in range(length - 1, -1, -1):
+        stack[best + start] = DEAD * MAX_TOKENS
+        if stack[base + start] >= CONTROLS:
+            count = stack[best + start + 1] // MAX_TOKENS + 1
+            stack[best + start] = count * MAX_TOKENS + stack[base + start] - CONTROLS
+        node, end = ROOT, start
+        while end < length and stack[base + end] < CONTROLS:
+            node = child_of(arena, node, stack[base + end])
+            if node == NO_CHILD:
+                break
+            end += 1
+            record, count = arena.nodes[node], stack[best + end] // MAX_TOKENS + 1
+            if record.count and count <= stack[best + start] // MAX_TOKENS:
+                stack[best + start] = (
+                    count * MAX_TOKENS + arena.pool[record.start + record.count - 1]
+                )
+    arena.top = base
+    if stack[best] >= DEAD * MAX_TOKENS:
+        return False
+    position = 0
+    while position < length:
+        token = stack[best + position] % MAX_TOKENS
+        push(arena, token)
+        position += max(arena.offsets[token + 1] - arena.offsets[token], 1)
+    return True
+
+
+@kernel
+def push_ending(arena: Arena, state: int) -> bool:
+    """Pushes the tokens of a short ending, if one is found."""
+    return _push_spelled(arena, state) or (arena.gappy != 0 and _search_tokens(arena, state))
+
+
+@inline
+def _search_tokens(arena: Arena, start: int) -> bool:
+    """Tries token after token, nearest the end first, until a state's completion can be spelled.
+    A visit is `token, parent, state`."""
+    stack = arena.stack
+    base, stamp = arena.top, new_stamp(arena)
+    arena.searched[start] = stamp
+    push(arena, 0)
+    push(arena, start)
+    size = visits = 1
+    while size:
+        visit = heap_take(arena, base, size) & TERM_MASK
+        size -= 1
+        state, end = stack[base + 2 * visit + 1] & TERM_MASK, arena.top
+        if visit and _push_spelled(arena, state):
+            _prepend_path(arena, base, visit, end)
+            return True
+        _push_steps(arena, state, stamp)
+        steps = arena.top - end
+        if visits + steps > TERM_MASK:
+            raise OutOfWork
+        reserve(arena, steps)
+        for step in range(steps - 1, -1, -1):
+            stack[end + 2 * step + 1] = stack[end + step] | visit << TERM_BITS
+        for _ in range(steps):
+            after = stack[base + 2 * visits + 1] & TERM_MASK
+            heap_add(arena, base, size, shortest(arena, after) << TERM_BITS | visits)
+            size += 1
+            visits += 1
+    for visit in range(visits):
+        arena.notes[stack[base + 2 * visit + 1] & TERM_MASK].cost = DEAD + 1
+    arena.top = base
+    return False
+
+
+@kernel
+def _push_steps(arena: Arena, state: int, stamp: int) -> None:
+    """Pushes `token, 0, state after it`, once for each such state that the search has not met."""
+    base, hits = arena.top, arena.hit_count
+    push_front(arena, state, HAS_CONTROL)
+    for at in range(base, arena.top):
+        token = arena.terms[arena.stack[at]].a
+        arena.stack[at] = token << 2 * TERM_BITS | derive(arena, state, CONTROLS + token)
+    walk(arena, ROOT, state, 0, 0, NO_SKIP)
+    spend(arena, (arena.hit_count - hits) >> 3)
+    for at in range(hits, arena.hit_count):
+        node = arena.nodes[arena.hits[at].node]
+        if node.count:
+            push(arena, arena.pool[node.start] << 2 * TERM_BITS | arena.hits[at].state)
+    arena.hit_count = hits
+    end, arena.top = arena.top, base
+    for at in range(base, end):
+        after = arena.stack[at] & TERM_MASK
+        hopeless = shortest(arena, after) >= HUGE or arena.notes[after].cost > DEAD
+        if not hopeless and arena.searched[after] != stamp:
+            arena.searched[after] = stamp
+            push(arena, arena.stack[at])
+
+
+@inline
+def _prepend_path(arena: Arena, base: int, visit: int, ending: int) -> None:
+    """Leaves at `base` the tokens that lead to a visit, then those from `ending` up."""
+    stack = arena.stack
+    path = arena.top
+    while visit:
+        push(arena, stack[base + 2 * visit + 1] >> 2 * TERM_BITS)
+        visit = stack[base + 2 * visit + 1] >> TERM_BITS & TERM_MASK
+    end, arena.top = arena.top, base
+    for at in range(end - 1, path - 1, -1):
+        push(arena, stack[at])
+    for at in range(ending, path):
+        push(arena, stack[at])
+
+
+@kernel
+def ending_cost(arena: Arena, state: int, limit: int) -> int:
+    """Tokens that suffice to finish, or DEAD. It is rough only where far from the limit."""
+    # Unless the vocabulary has gaps, one token a byte always works.
+    bound = DEAD if arena.gappy else shortest(arena, state)
+    if bound <= limit >> 1 or state == FAIL or shortest(arena, state) > limit * arena.horizon:
+        return bound
+    if not arena.notes[state].cost:
+        base = arena.top
+        found = push_ending(arena, state)
+        arena.notes[state].cost = (arena.top - base if found else DEAD) + 1
+        arena.top = base
+    return min(arena.notes[state].cost - 1, bound)
+
+
+@inline
+def costed_state(arena: Arena, state: int, token: int, walked: int, limit: int) -> int:
+    """The state whose ending decides on a token: `walked`, which a walk reached by it and many
+    tokens share, unless that has forgotten too much."""
+    unsure = has(arena, walked, HAS_UNKNOWN)
+    if unsure or (arena.gappy and ending_cost(arena, walked, limit) >= DEAD):
+        return after_token(arena, state, token, 0)
+    return walked
+
+
+@kernel
+def drop_unaffordable(arena: Arena, state: int, limit: int, words: Words) -> tuple[int, int]:
+    """Clears the tokens after which finishing takes more than `limit` tokens. Returns the greatest
+    cost among those kept, and how many were cleared."""
+    base, hits = arena.top, arena.hit_count
+    push_front(arena, state, HAS_CONTROL)
+    for at in range(base, arena.top):
+        token = arena.terms[arena.stack[at]].a
+        arena.stack[at] = token << TERM_BITS | derive(arena, state, CONTROLS + token)
+    walk(arena, ROOT, state, FORGET, 0, NO_SKIP)
+    for at in range(hits, arena.hit_count):
+        node = arena.nodes[arena.hits[at].node]
+        for place in range(node.start, node.start + node.count):
+            push(arena, arena.pool[place] << TERM_BITS | arena.hits[at].state)
+    arena.hit_count = hits
+    worst = cleared = 0
+    previous, cost = FAIL, DEAD
+    for at in range(base, arena.top):
+        token, walked = arena.stack[at] >> TERM_BITS, arena.stack[at] & TERM_MASK
+        if not has_bit(words, token):
+            continue
+        if walked != previous:
+            previous = costed_state(arena, state, token, walked, limit)
+            cost = ending_cost(arena, previous, limit)
+        if cost > limit:
+            clear_bit(words, token)
+            cleared += 1
+        else:
+            worst = max(worst, cost)
+    arena.top = base
+    return worst, cleared

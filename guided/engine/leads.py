@@ -1,0 +1,37 @@
+"""The way to a short completion, one symbol at a time."""
+
+from guided.engine.arena import Arena
+from guided.engine.derivatives import derive
+from guided.engine.fields import may_start, shortest
+from guided.engine.fronts import push_front
+from guided.engine.jit import kernel
+from guided.engine.kinds import CONTROLS, HAS_CONTROL
+from guided.engine.search import BYTE_ORDER
+from guided.engine.stack import sort
+
+NO_LEAD = -1
+
+
+@kernel
+def lead(arena: Arena, term: int) -> int:
+    """The first symbol that shortens the completion. It depends on no term id, so every process
+    and generation picks the same. Only a state that has forgotten a name can have none."""
+    if arena.notes[term].lead:
+        return arena.notes[term].lead - 1
+    found = NO_LEAD
+    base = arena.top
+    push_front(arena, term, HAS_CONTROL)
+    for at in range(base, arena.top):
+        arena.stack[at] = CONTROLS + arena.terms[arena.stack[at]].a
+    sort(arena, base, arena.top)
+    controls = arena.top - base
+    for rank in range(controls + 256):
+        symbol = arena.stack[base + rank] if rank < controls else BYTE_ORDER[rank - controls]
+        if rank >= controls and not may_start(arena, term, symbol):
+            continue
+        if shortest(arena, derive(arena, term, symbol)) < shortest(arena, term):
+            found = symbol
+            break
+    arena.top = base
+    arena.notes[term].lead = found + 1
+    return found

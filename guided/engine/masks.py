@@ -1,0 +1,152 @@
+"""The mask of a state: shared recipes for the units at its front, and walks for the rest."""
+
+from guided.engine import kinds
+from guided.engine.arena import Arena
+from guided.engine.bitmaps import bitmap_at, new_bitmap
+from guided.engine.derivatives import derive
+from guided.engine.endings import drop_unaffordable
+from guided.engine.fields import has, has_bytes, kind_of, nullable, shortest, wide_value
+from guided.engine.fronts import push_front
+from guided.engine.heads import head_recipe
+from guided.engine.jit import inline, kernel
+from guided.engine.kinds import EMPTY, FAIL, FORGET, HUGE
+from guided.engine.recipes import (
+    ALLOWED,
+    BITMAPS,
+    COVERED,
+    DENIED,
+    EXITS,
+    SECTION_SHIFT,
+    SUSPECTS,
+    VALUE_MASK,
+    WORST,
+    paint,
+    pop_recipe,
+    push_item,
+    push_recipe,
+    section_of,
+)
+from guided.engine.scans import push_hits, push_suspects, scan
+from guided.engine.trie import NO_SKIP, derive_token, walk
+
+
+@inline
+def recipe_of(arena: Arena, state: int) -> int:
+    return arena.notes[state].mask or _new_recipe(arena, state)
+
+
+@kernel
+def _new_recipe(arena: Arena, state: int) -> int:
+    base = arena.top
+    parts = derive(arena, state, kinds.EXPAND) if has(arena, state, kinds.HAS_UNIT) else state
+    worst = (
+        _push_parts(arena, parts)
+        if has(arena, parts, kinds.HAS_UNIT)
+        else _push_scan(arena, parts, 0)
+    )
+    if has(arena, state, kinds.HAS_CONTROL):
+        controls = arena.top
+        push_front(arena, state, kinds.HAS_CONTROL)
+        for at in range(controls, arena.top):
+            token = arena.terms[arena.stack[at]].a
+            arena.stack[at] = ALLOWED << SECTION_SHIFT | token
+            worst = max(worst, shortest(arena, derive(arena, state, kinds.CONTROLS + token)))
+    for at in range(base, arena.top):
+        if arena.stack[at] >> SECTION_SHIFT == SUSPECTS:
+            worst = max(worst, _judge_suspect(arena, state, at))
+    recipe = pop_recipe(arena, base, worst)
+    if arena.gappy:
+        bitmap = new_bitmap(arena)
+        paint(arena, recipe, bitmap_at(arena, bitmap))
+        worst, _ = drop_unaffordable(arena, state, HUGE, bitmap_at(arena, bitmap))
+        recipe = bitmap_recipe(arena, bitmap, worst)
+    arena.notes[state].mask = recipe
+    return recipe
+
+
+@inline
+def bitmap_recipe(arena: Arena, bitmap: int, worst: int) -> int:
+    push_item(arena, BITMAPS, bitmap)
+    return pop_recipe(arena, arena.top - 1, worst)
+
+
+@kernel
+def _judge_suspect(arena: Arena, state: int, at: int) -> int:
+    token = arena.stack[at] & VALUE_MASK
+    after = derive_token(arena, state, token, 0)
+    arena.stack[at] = (DENIED if after == FAIL else ALLOWED) << SECTION_SHIFT | token
+    return 0 if after == FAIL else shortest(arena, after)
+
+
+@inline
+def _push_parts(arena: Arena, parts: int) -> int:
+    """Units go first, since what they cover need not be walked for the others."""
+    worst = covered = 0
+    for units in (True, False):
+        others = parts
+        while others != FAIL:
+            part, others = others, FAIL
+            if kind_of(arena, part) == kinds.UNION:
+                part, others = arena.terms[part].a, arena.terms[part].b
+            head, rest = part, EMPTY
+            if kind_of(arena, part) == kinds.SEQUENCE:
+                head, rest = arena.terms[part].a, arena.terms[part].b
+            if units and _is_shared(arena, head):
+                bound, groups = _push_head(arena, head, rest)
+                worst, covered = max(worst, bound), groups or covered
+            elif not units and not _is_shared(arena, head):
+                worst = max(worst, _push_scan(arena, part, covered))
+    return worst
+
+
+@inline
+def _is_shared(arena: Arena, head: int) -> bool:
+    """A unit, or a unit less the names already seen."""
+    if kind_of(arena, head) == kinds.WITHOUT and has(arena, head, kinds.HAS_UNIT):
+        head = arena.terms[head].a
+    return kind_of(arena, head) == kinds.UNIT
+
+
+@kernel
+def _push_scan(arena: Arena, term: int, covered: int) -> int:
+    hits = arena.hit_count
+    bitmap, worst = scan(arena, term, covered, False)
+    worst = max(worst, push_hits(arena, hits, bitmap))
+    arena.hit_count = hits
+    return worst
+
+
+@kernel
+def _push_head(arena: Arena, head: int, rest: int) -> tuple[int, int]:
+    """Pushes the items of `head, rest`; returns their WORST and the groups that the head covers."""
+    unit = head if kind_of(arena, head) == kinds.UNIT else arena.terms[head].a
+    recipe, extra = head_recipe(arena, unit, has_bytes(arena, rest))
+    push_recipe(arena, recipe)
+    worst = arena.pool[recipe + WORST] + extra + shortest(arena, rest)
+    hits = arena.hit_count
+    for node in section_of(arena, recipe, EXITS):
+        walk(arena, node, rest, FORGET, 0, NO_SKIP)
+    worst = max(worst, push_hits(arena, hits, 0))
+    arena.hit_count = hits
+    covered = wide_value(arena, arena.pool[recipe + COVERED])
+    if unit != head:
+        endless = covered if has(arena, unit, kinds.ENDLESS) else 0
+        _push_near_seen(arena, unit, arena.terms[head].b, endless)
+        return worst + shortest(arena, head), endless
+    return worst, covered
+
+
+@inline
+def _push_near_seen(arena: Arena, unit: int, seen: int, covered: int) -> None:
+    """Suspects the tokens that finish a seen name, or leave only finitely many ways to go on."""
+    hits = arena.hit_count
+    scan(arena, seen, covered, False)
+    for at in range(hits, arena.hit_count):
+        node = arena.nodes[arena.hits[at].node]
+        if nullable(arena, arena.hits[at].state):
+            push_suspects(arena, node.start, node.end)
+        else:
+            after = derive_token(arena, unit, arena.pool[node.start], 0)
+            if after != FAIL and not has(arena, after, kinds.ENDLESS):
+                push_suspects(arena, node.start, node.start + node.count)
+    arena.hit_count = hits

@@ -1,0 +1,123 @@
+"""Taking most of a vocabulary at once, where a state loops over a character class.
+
+If a state survives any n characters of some groups, every token whose tail is that short and
+holds only those groups is allowed, and bitmaps give them all. A walk then has only to visit the
+tokens that hold something else which the state could use.
+"""
+
+from guided.engine.arena import Arena
+from guided.engine.bitmaps import add_all, bitmap_at, new_bitmap
+from guided.engine.bits import lowest_bit
+from guided.engine.derivatives import derive
+from guided.engine.fields import kind_of, nullable, shortest, wide_value
+from guided.engine.fronts import ALL_LEAVES, push_front
+from guided.engine.index import LONGEST_RUN
+from guided.engine.jit import inline, kernel
+from guided.engine.kinds import CHARACTER, EVERY, FAIL, LITERAL, SOME
+from guided.engine.measures import BYTE_GROUPS
+from guided.engine.terms import wide_data
+from guided.terms.groups import GROUP_COUNT
+
+UNLIMITED = 1 << 30
+NO_GROUPS = 0
+
+_CANDIDATES = 6
+_TYPICAL_TOKEN = 12  # characters; longer runs take in few more tokens
+
+
+@kernel
+def _survives(arena: Arena, term: int, groups: int) -> tuple[int, int]:
+    """How many characters of the groups the term surely survives, and a bound on the length of
+    its completion after any of them."""
+    worst = shortest(arena, term)
+    for length in range(LONGEST_RUN):
+        after = derive(arena, term, EVERY + groups)
+        if after in (FAIL, term):
+            return length if after == FAIL else UNLIMITED, worst
+        term = after
+        worst = max(worst, shortest(arena, term))
+    return LONGEST_RUN, worst
+
+
+@inline
+def _weight(arena: Arena, groups: int) -> int:
+    weight = 0
+    while groups:
+        weight += arena.group_weights[lowest_bit(groups)]
+        groups &= groups - 1
+    return weight
+
+
+@inline
+def _undisturbed(arena: Arena, groups: int, base: int, end: int) -> int:
+    """The groups, less those that a narrower leaf reacts to, such as the start of an end marker."""
+    kept = groups
+    for at in range(base, end):
+        leaf = arena.terms[arena.stack[at]]
+        if leaf.kind != CHARACTER or groups & ~wide_value(arena, leaf.b):
+            kept &= ~(BYTE_GROUPS[leaf.a] if leaf.kind == LITERAL else leaf.touched)
+    return kept
+
+
+@kernel
+def widest_run(arena: Arena, term: int) -> tuple[int, int, int]:
+    """DATA of the groups that take in most tokens, or NO_GROUPS; then as for `_survives`."""
+    base = arena.top
+    push_front(arena, term, ALL_LEAVES)
+    end = arena.top
+    best, best_score, tried = (NO_GROUPS, 0, 0), 0, 0
+    for at in range(base, end):
+        if kind_of(arena, arena.stack[at]) != CHARACTER or tried == _CANDIDATES:
+            continue
+        covered = wide_value(arena, arena.terms[arena.stack[at]].b)
+        for narrowed in (False, True):
+            members = _undisturbed(arena, covered, base, end) if narrowed else covered
+            weight = _weight(arena, members)
+            if weight * _TYPICAL_TOKEN <= best_score or (narrowed and members == covered):
+                break
+            tried += not narrowed
+            groups = wide_data(arena, members)
+            length, worst = _survives(arena, term, groups)
+            if weight * min(length, _TYPICAL_TOKEN) > best_score:
+                best, best_score = (groups, length, worst), weight * min(length, _TYPICAL_TOKEN)
+    arena.top = base
+    return best
+
+
+@kernel
+def left_to_walk(
+    arena: Arena, term: int, groups: int, length: int, with_exits: bool
+) -> tuple[int, int]:
+    """The `wanted` groups and `safe` length for a walk, once the run's tokens are taken."""
+    others = ~wide_value(arena, groups)
+    usable = others & arena.terms[term].touched
+    if length == UNLIMITED and not with_exits:
+        return usable, UNLIMITED
+    for _ in range(min(length, LONGEST_RUN) + 1):
+        if with_exits and nullable(arena, term):
+            return others, length  # any other character may start what follows
+        after = derive(arena, term, SOME + groups)
+        if after == FAIL:
+            return usable, UNLIMITED  # no longer run survives
+        if after == term:
+            return usable, length
+        term = after
+    return others if length == UNLIMITED else usable, length
+
+
+@kernel
+def add_run(arena: Arena, bitmap: int, groups: int, length: int, first: int, last: int) -> None:
+    """Adds the tokens that start with a byte from `first` to `last` and go on within the run."""
+    words = arena.mask_words
+    if not arena.notes[groups].mask:
+        outside = new_bitmap(arena)
+        for group in range(GROUP_COUNT):
+            if arena.group_weights[group] and not wide_value(arena, groups) >> group & 1:
+                add_all(bitmap_at(arena, outside), bitmap_at(arena, arena.holding + group * words))
+        arena.notes[groups].mask = outside
+    target, excluded = bitmap_at(arena, bitmap), bitmap_at(arena, arena.notes[groups].mask)
+    before = bitmap_at(arena, arena.below + first * words)
+    through = bitmap_at(arena, arena.below + (last + 1) * words)
+    short = through if length == UNLIMITED else bitmap_at(arena, arena.at_most + length * words)
+    for at in range(len(target)):
+        target[at] |= through[at] & short[at] & ~(before[at] | excluded[at])

@@ -1,0 +1,122 @@
+"""Intersection and difference, which need a search to know whether they match anything."""
+
+import numpy as np
+
+import guided.engine.derivatives as derivatives
+from guided.engine.arena import TERM_BITS, TERM_MASK, Arena, OutOfWork, new_stamp
+from guided.engine.fields import may_start, nullable, shortest
+from guided.engine.jit import inline, kernel
+from guided.engine.kinds import ANYTHING, BOTH, DEAD, EMPTY, FAIL, HUGE, UNSETTLED
+from guided.engine.measures import mark_dead
+from guided.engine.stack import heap_add, heap_take, push
+from guided.engine.terms import intern
+
+_LIKELY = b'"}]0abcdefghijklmnopqrstuvwxyz123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ'
+BYTE_ORDER = np.array(list(dict.fromkeys([*_LIKELY, *range(32, 256), *range(32)])), np.int64)
+"""The order in which bytes are tried for an ending: those that close, then those that read well."""
+
+_RANK_BITS = 9
+
+
+@kernel
+def combine(arena: Arena, kind: int, first: int, second: int) -> int:
+    """A BOTH or a WITHOUT, to be passed through `settled`."""
+    if first == FAIL:
+        return FAIL
+    if kind == BOTH:
+        if first > second:
+            first, second = second, first
+        if first <= EMPTY:
+            return first if nullable(arena, second) else FAIL
+        if first in (ANYTHING, second):
+            return second
+    elif second == FAIL:
+        return first
+    elif second in (ANYTHING, first):
+        return FAIL
+    elif first == EMPTY:
+        return FAIL if nullable(arena, second) else EMPTY
+    return intern(arena, kind, first, second, 0)
+
+
+@inline
+def settled(arena: Arena, term: int) -> int:
+    if shortest(arena, term) == UNSETTLED:
+        _find_shortest(arena, term)
+    return term if shortest(arena, term) < DEAD else FAIL
+
+
+@inline
+def _estimate(arena: Arena, term: int) -> int:
+    record = arena.terms[term]
+    if record.shortest != UNSETTLED:
+        return record.shortest
+    return max(shortest(arena, record.a), shortest(arena, record.b) if record.kind == BOTH else 1)
+
+
+@inline
+def _priority(length: int, visit: int, rank: int) -> int:
+    """Shortest first, then the latest visit; `rank` is the next byte to try there."""
+    return (length << TERM_BITS | TERM_MASK - visit) << _RANK_BITS | rank
+
+
+@kernel
+def _find_shortest(arena: Arena, start: int) -> None:
+    """A*, which settles the terms on the path that it finds, or all that it met if there is none.
+
+    A visit is `distance, parent, term`. Its bytes are tried only until one looks as good as any
+    can, so a search that meets no obstacle takes one derivative a step.
+    """
+    stack = arena.stack
+    base = arena.top
+    stamp = new_stamp(arena)
+    arena.reached[start] = stamp
+    push(arena, _priority(_estimate(arena, start), 0, 0))
+    push(arena, start)
+    size = visits = 1
+    while size:
+        key = heap_take(arena, base, size)
+        size -= 1
+        rank = key & (1 << _RANK_BITS) - 1
+        visit = TERM_MASK - (key >> _RANK_BITS & TERM_MASK)
+        length = key >> _RANK_BITS + TERM_BITS
+        term = stack[base + 2 * visit + 1] & TERM_MASK
+        distance = stack[base + 2 * visit + 1] >> 2 * TERM_BITS
+        if shortest(arena, term) >= DEAD:
+            continue
+        if shortest(arena, term) != UNSETTLED:
+            length = distance + shortest(arena, term)
+            while visit:
+                visit = stack[base + 2 * visit + 1] >> TERM_BITS & TERM_MASK
+                passed = stack[base + 2 * visit + 1]
+                remaining = length - (passed >> 2 * TERM_BITS)
+                arena.terms[passed & TERM_MASK].shortest = min(remaining, HUGE)
+            arena.top = base
+            return
+        promising = False
+        while rank < 256 and not promising:
+            byte = BYTE_ORDER[rank]
+            rank += 1
+            if not may_start(arena, term, byte):
+                continue
+            arena.work -= 1
+            child = derivatives.derive_sides(arena, term, byte)
+            earlier = arena.reached[child] - stamp
+            if shortest(arena, child) >= DEAD or 0 <= earlier <= distance + 1:
+                continue
+            if visits == TERM_MASK:
+                raise OutOfWork
+            arena.reached[child] = stamp + distance + 1
+            push(arena, 0)
+            push(arena, ((distance + 1) << TERM_BITS | visit) << TERM_BITS | child)
+            estimate = max(distance + 1 + _estimate(arena, child), length)
+            heap_add(arena, base, size, _priority(estimate, visits, 0))
+            size += 1
+            visits += 1
+            promising = estimate == length
+        if rank < 256:
+            heap_add(arena, base, size, _priority(length, visit, rank))
+            size += 1
+    for visit in range(visits):
+        mark_dead(arena.terms[stack[base + 2 * visit + 1] & TERM_MASK])
+    arena.top = base

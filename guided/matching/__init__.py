@@ -1,0 +1,1 @@
+"""What users hold: guides, matchers and bitmasks."""

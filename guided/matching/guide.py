@@ -1,0 +1,202 @@
+"""A constraint, compiled for one vocabulary."""
+
+import operator
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar
+
+from guided.constraints.base import Constraint, as_constraint
+from guided.engine import calls
+from guided.engine.engine import Binding, listed
+from guided.errors import (
+    GuidedError,
+    LimitError,
+    UnsatisfiableError,
+    UnspellableError,
+    UsageError,
+    VocabularyError,
+)
+from guided.limits import DEFAULT_LIMITS, Limits
+from guided.matching.bounded import BoundedMatcher
+from guided.matching.matcher import Matcher, as_text
+from guided.vocabulary import Vocabulary
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, slots=True)
+class Mismatch:
+    """Where a text stops fitting."""
+
+    offset: int
+    """Of the first byte that fails; the text's length if it is merely incomplete."""
+    expected: bytes
+    """Each byte that could stand there."""
+    can_stop: bool
+    """Whether the text could have ended there."""
+
+
+class Guide:
+    """Share one between sequences and threads; each sequence takes its own `matcher()`."""
+
+    def __init__(self, constraint: Constraint, vocabulary: Vocabulary, limits: Limits) -> None:
+        self.constraint = constraint
+        self.vocabulary = vocabulary
+        self.limits = limits
+        self._fragment = constraint.lower(limits)
+        self._binding = Binding.of(vocabulary)
+        self.engine = self._binding.engine
+        self._settings = self.engine.settings(limits.max_step_work, vocabulary.stop_tokens)
+        self._starts = [0, 0]  # by `leading_space`
+        self._endings: dict[bool, tuple[int, ...]] = {}
+        if not self._attempt(calls.is_live):
+            raise self._why_unsatisfiable()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Guide, (self.constraint, self.vocabulary, self.limits)
+
+    def __repr__(self) -> str:
+        return f"<Guide of a {type(self.constraint).__name__} for {self.vocabulary!r}>"
+
+    @property
+    def unenforced(self) -> list[str]:
+        """JSON pointers to what a lenient schema leaves unchecked."""
+        return list(self._fragment.unenforced)
+
+    @property
+    def min_tokens(self) -> int:
+        """The smallest `max_tokens` that `matcher` takes."""
+        return len(self._ending(False))
+
+    def matcher(
+        self,
+        *,
+        max_tokens: int | None = None,
+        stop_tokens: Iterable[int] | None = None,
+        leading_space: bool = False,
+    ) -> Matcher:
+        """The state of one new sequence.
+
+        With `max_tokens`, masks keep a valid ending within that many tokens, not counting the stop
+        token. `stop_tokens` replaces the vocabulary's. With `leading_space`, a space that opens
+        the output is SentencePiece's dummy space, and no part of the text.
+        """
+        settings = self._settings
+        if stop_tokens is not None:
+            settings = self.engine.settings(self.limits.max_step_work, self._ids(stop_tokens))
+        leading_space = bool(leading_space)
+        if max_tokens is None and not self._fragment.capped:
+            return Matcher(self, settings, leading_space)
+        budget, ending = calls.NO_LIMIT, ()
+        if max_tokens is not None:
+            if not hasattr(max_tokens, "__index__"):
+                raise UsageError(f"max_tokens must be an integer, not {max_tokens!r}")
+            budget, ending = min(operator.index(max_tokens), budget), self._ending(leading_space)
+            if budget < len(ending):
+                raise LimitError(
+                    f"max_tokens={max_tokens} is too small: the constraint needs at least "
+                    f"{len(ending)} tokens (min_tokens); raise max_tokens"
+                )
+        return BoundedMatcher(self, settings, leading_space, budget, ending)
+
+    def accepts(self, text: str | bytes) -> bool:
+        data = as_text(text)
+        handle, length = self._attempt(calls.advance_text, data)
+        return length == len(data) and bool(handle & calls.CAN_STOP)
+
+    def mismatch(self, text: str | bytes) -> Mismatch | None:
+        data = as_text(text)
+
+        def find(context: int, start: int) -> Mismatch | None:
+            handle, length = calls.advance_text(context, start, data)
+            can_stop = bool(handle & calls.CAN_STOP)
+            if can_stop and length == len(data):
+                return None
+            symbols = listed(calls.live_symbols, context, handle) or []
+            return Mismatch(length, bytes(byte for byte in symbols if byte < 256), can_stop)
+
+        return self._attempt(find)
+
+    def start(self, leading_space: bool) -> int:
+        """The first state's handle. Call it within `engine.attempt`."""
+        handle = self._starts[leading_space]
+        if not self.engine.is_current(handle):
+            context = self._settings.address
+            if leading_space:
+                handle = calls.with_dummy_space(context, self.start(False))
+                if not handle:
+                    raise VocabularyError("leading_space needs a vocabulary that has a space")
+            else:
+                try:
+                    work = self.limits.max_compile_work
+                    handle, _ = self._binding.build(self._fragment, context, work)
+                except RecursionError:
+                    raise self.limits.exceeded("max_depth") from None
+            self._starts[leading_space] = handle
+        return handle
+
+    def _attempt(self, call: Callable[..., Result], *arguments: Any) -> Result:
+        def action() -> Result:
+            return call(self._settings.address, self.start(False), *arguments)
+
+        limit_name = "max_step_work" if self._starts[False] else "max_compile_work"
+        return self.engine.attempt(action, self.limits, limit_name)
+
+    def _ending(self, leading_space: bool) -> tuple[int, ...]:
+        if leading_space not in self._endings:
+            matcher = Matcher(self, self._settings, leading_space)
+            self._endings[leading_space] = tuple(matcher.ending())
+        return self._endings[leading_space]
+
+    def _ids(self, tokens: Iterable[int]) -> tuple[int, ...]:
+        count = len(self.vocabulary)
+        with_ids = f"stop_tokens must be a list of token ids from 0 to {count - 1}"
+        try:
+            ids = sorted(set(map(operator.index, tokens)))
+        except TypeError:
+            raise UsageError(f"{with_ids}, not {tokens!r}") from None
+        if ids and not 0 <= ids[0] <= ids[-1] < count:
+            raise UsageError(f"{with_ids}, not {ids}")
+        return tuple(ids)
+
+    def _why_unsatisfiable(self) -> GuidedError:
+        hopeless = UnsatisfiableError(
+            "no text meets the constraint; look for parts that contradict each other",
+            pointer="" if type(self.constraint).__name__ == "JsonSchema" else None,
+        )
+        if self.engine is Binding.of(byte_vocabulary()).engine:
+            return hopeless
+        try:
+            example = Guide(self.constraint, byte_vocabulary(), self.limits).matcher().ending()
+        except (VocabularyError, LimitError):
+            return hopeless
+        text = bytes(example).decode(errors="replace")
+        missing = [part for part in dict.fromkeys(text) if not self._can_write(part)]
+        names = ", ".join(f"{part!r} (bytes {part.encode().hex(' ')})" for part in missing[:8])
+        return UnspellableError(
+            f"the constraint needs {names or repr(text[:80])}, which this vocabulary cannot "
+            "spell; use another model, or a constraint without it"
+        )
+
+    def _can_write(self, text: str) -> bool:
+        try:
+            self.vocabulary.encode(text)
+        except VocabularyError:
+            return False
+        return True
+
+
+@cache
+def byte_vocabulary() -> Vocabulary:
+    """Token b is the byte b, and 256 stops: for judging texts with no tokenizer."""
+    return Vocabulary.from_bytes([*(bytes([byte]) for byte in range(256)), None], [256])
+
+
+def compile(constraint: Any, vocabulary: Any, *, limits: Limits = DEFAULT_LIMITS) -> Guide:
+    """`vocabulary` is a `Vocabulary`, or anything that `Vocabulary.load` reads."""
+    if not isinstance(vocabulary, Vocabulary):
+        vocabulary = Vocabulary.load(vocabulary)
+    if not isinstance(limits, Limits):
+        raise UsageError(f"limits must be a Limits, not {type(limits).__name__}")
+    return Guide(as_constraint(constraint), vocabulary, limits)

@@ -1,0 +1,222 @@
+"""The state of one sequence."""
+
+from collections.abc import Callable, Sequence
+from operator import index
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from guided.engine import calls
+from guided.engine.arena import Interrupt
+from guided.engine.calls import NO_LIMIT, advance, fill
+from guided.engine.engine import Settings, listed
+from guided.errors import LimitError, UsageError
+from guided.matching.bitmask import as_array, checked_bitmask, set_tokens
+from guided.matching.forcing import split_forced
+
+if TYPE_CHECKING:
+    from guided.matching.guide import Guide
+
+Result = TypeVar("Result")
+
+Trail = tuple[Any, ...]
+"""(a state's handle, the token that led to it, the trail before). Forks share their past."""
+
+_MOST_FORCED = 1024
+_CONTEXT_TOKENS = 4
+
+
+class Matcher:
+    """Made by `Guide.matcher`. Use each from one thread at a time."""
+
+    __slots__ = ("_batch_context", "_context", "_leading_space", "_settings", "_trail", "guide")
+
+    def __init__(self, guide: "Guide", settings: Settings, leading_space: bool) -> None:
+        self.guide = guide
+        self._settings = settings
+        self._context = self._batch_context = settings.address
+        self._leading_space = leading_space
+        self._trail: Trail = (guide._starts[leading_space], None, None)
+        if not self._trail[0]:
+            self._attempt(calls.is_live)
+
+    def fill_mask(self, bitmask: Any, row: int = 0) -> None:
+        """Writes one whole row: bit `t & 31` of word `t >> 5` is 1 if token `t` is allowed."""
+        try:
+            if type(bitmask) is not np.ndarray:
+                bitmask = as_array(bitmask)
+            fill(self._context, self._trail[0], NO_LIMIT, bitmask, index(row))
+        except (Interrupt, TypeError, OverflowError):
+            self._fill(NO_LIMIT, bitmask, row)
+
+    def advance(self, token: int) -> bool:
+        """Takes a token; returns False, and changes nothing, if it is not allowed."""
+        trail = self._trail
+        try:
+            token = index(token)
+            handle = advance(self._context, trail[0], token)
+        except (Interrupt, TypeError, OverflowError):
+            handle = self._attempt(advance, self._checked_token(token))
+            trail = self._trail
+        if not handle:
+            return False
+        self._trail = (handle, token, trail)
+        return True
+
+    def rollback(self, count: int) -> None:
+        """Takes back the last `count` tokens, a stop token included."""
+        self._trail = rewound(self._trail, count)
+
+    def fork(self) -> Self:
+        """An independent copy, in constant time."""
+        twin = object.__new__(type(self))
+        twin.guide, twin._settings, twin._trail = self.guide, self._settings, self._trail
+        twin._context, twin._batch_context = self._context, self._batch_context
+        twin._leading_space = self._leading_space
+        return twin
+
+    __copy__ = fork
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.fork()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise UsageError(
+            "a Matcher cannot be pickled; send its guide and tokens, and advance again"
+        )
+
+    @property
+    def can_stop(self) -> bool:
+        return bool(self._trail[0] & calls.CAN_STOP)
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether a stop token has been taken. Only stop tokens are allowed from then on."""
+        return bool(self._trail[0] & calls.FINISHED)
+
+    @property
+    def budget_shaped(self) -> bool:
+        """Whether `max_tokens` has narrowed a mask that was filled on the way here."""
+        return False
+
+    @property
+    def tokens(self) -> list[int]:
+        return self._last_tokens(NO_LIMIT)
+
+    def allowed_tokens(self) -> list[int]:
+        bitmask = np.empty((1, self.guide.engine.mask_words), np.int32)
+        self.fill_mask(bitmask)
+        return set_tokens(bitmask[0])
+
+    def can_stop_after(self, text: str | bytes) -> bool:
+        """Whether the output would be complete after this text, budget aside."""
+        data = as_text(text)
+        handle, length = self._attempt(calls.advance_text, data)
+        return length == len(data) and bool(handle & calls.CAN_STOP)
+
+    def ending(self) -> list[int]:
+        """The tokens of a short valid ending, without the stop token."""
+        tokens = self._attempt(lambda *state: listed(calls.ending, *state))
+        if tokens is None:
+            raise LimitError(
+                "the constraint's shortest text is too long to write; lower its counts"
+            )
+        return tokens
+
+    def forced_tokens(self) -> list[int]:
+        """The tokens that must come next, as the tokenizer would split them. A tail that a longer
+        token could cross is left out."""
+        symbols = np.empty(_MOST_FORCED, np.int64)
+        count = self._attempt(calls.forced_symbols, symbols)
+        if not count:
+            return []
+        before = self._last_tokens(_CONTEXT_TOKENS)
+        tokens = split_forced(self.guide.vocabulary, before, symbols[:count].tolist())
+        trial = self.fork()
+        for taken, token in enumerate(tokens):
+            if not trial.advance(token) or trial.is_finished:
+                return tokens[:taken]
+        return tokens
+
+    def _last_tokens(self, count: int) -> list[int]:
+        tokens: list[int] = []
+        trail = self._trail
+        while trail[2] is not None and len(tokens) < count:
+            tokens.append(trail[1])
+            trail = trail[2]
+        return tokens[::-1]
+
+    def _fill(self, limit: int, bitmask: Any, row: int) -> int:
+        words = checked_bitmask(bitmask, self.guide.engine.mask_words)
+        if not hasattr(row, "__index__") or not 0 <= row < len(words):
+            raise UsageError(f"row {row!r} is not in a bitmask of {len(words)} rows")
+        try:
+            return self._attempt(fill, limit, words, index(row))
+        except calls.OnlyStopText:
+            raise UsageError(
+                "the constraint can go on only with text tokens that are among stop_tokens; "
+                "take them out of stop_tokens"
+            ) from None
+
+    def _checked_token(self, token: int) -> int:
+        count = len(self.guide.vocabulary)
+        if type(token) is not int or not 0 <= token < count:
+            raise UsageError(f"{token!r} is not a token id; this vocabulary has 0 to {count - 1}")
+        return token
+
+    def _attempt(self, call: Callable[..., Result], *arguments: Any) -> Result:
+        engine = self.guide.engine
+
+        def action() -> Result:
+            if not engine.is_current(self._trail[0]):
+                self._replay()
+            return call(self._context, self._trail[0], *arguments)
+
+        return engine.attempt(action, self.guide.limits, "max_step_work")
+
+    def _replay(self) -> None:
+        """Moves to the arena's new generation."""
+        trail: Trail = (self.guide.start(self._leading_space), None, None)
+        for token in self.tokens:
+            trail = (advance(self._context, trail[0], token), token, trail)
+        self._trail = trail
+
+
+def rewound(trail: Trail, count: int) -> Trail:
+    """Goes back along tuples whose last item is the one before."""
+    if not hasattr(count, "__index__") or count < 0:
+        raise UsageError(f"rollback takes a number of tokens, not {count!r}")
+    for taken in range(count):
+        trail = trail[-1]
+        if trail is None:
+            raise UsageError(f"cannot roll back {count} tokens: the matcher has taken {taken}")
+    return trail
+
+
+def as_text(text: str | bytes) -> NDArray[np.uint8]:
+    if isinstance(text, str):
+        text = text.encode(errors="surrogatepass")  # no constraint accepts those bytes
+    if not isinstance(text, bytes):
+        raise UsageError(f"a text is str or bytes, not {type(text).__name__}")
+    return np.frombuffer(text, np.uint8)
+
+
+def fill_masks(matchers: Sequence[Matcher], bitmask: Any) -> None:
+    """Fills row i from `matchers[i]`, in one kernel call."""
+    words = checked_bitmask(bitmask, 0)
+    if len(matchers) > len(words):
+        raise UsageError(f"a bitmask of {len(words)} rows cannot serve {len(matchers)} matchers")
+    try:
+        contexts = [matcher._batch_context for matcher in matchers]
+    except AttributeError:
+        raise UsageError("fill_masks takes matchers; make them with guide.matcher()") from None
+    try:
+        handles = [matcher._trail[0] for matcher in matchers]
+        calls.fill_rows(np.array(contexts + handles, np.int64), words)
+    except Interrupt:
+        contexts = [0] * len(matchers)
+    if 0 in contexts:
+        for row, context in enumerate(contexts):
+            if not context:
+                matchers[row].fill_mask(words, row)
