@@ -1,7 +1,7 @@
 """Expands a formula over arrays or objects into a union of plain shapes."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, combinations
 from typing import Any, Final, NamedTuple
@@ -10,7 +10,6 @@ from guided.constraints.schema.comparison import Comparison
 from guided.constraints.schema.containers import ANY_ARRAY, ANY_OBJECT, Arrays, Objects, Schema
 from guided.constraints.schema.context import Context
 from guided.constraints.schema.forms import Form, Formula, Holds, Logic
-from guided.constraints.schema.normalise import Normaliser
 
 _MAX_PROOF_DEPTH: Final = 12
 """Emptiness is only proved to keep unions small, so the search for a proof may give up."""
@@ -28,8 +27,8 @@ class _Case(NamedTuple):
 
 
 class Solver:
-    def __init__(self, normaliser: Normaliser, context: Context) -> None:
-        self.form = normaliser.form
+    def __init__(self, form: Callable[[Schema], Form], context: Context) -> None:
+        self.form = form
         self.context = context
         self._comparison = Comparison(self, context)
         self._shapes: dict[int, list[Any]] = {}
@@ -125,9 +124,8 @@ class Solver:
                 sharing[text].append(place)
         rivals: dict[int, Collection[int]] = dict.fromkeys(untagged, branches)
         for place, texts in best.items():
-            others = [*chain(untagged, *(sharing[text] for text in texts))]
-            self.context.spend(1 + len(others) // 8)
-            rivals[place] = dict.fromkeys(others)
+            rivals[place] = dict.fromkeys(chain(untagged, *(sharing[text] for text in texts)))
+            self.context.spend(1 + sum(len(sharing[text]) for text in texts) // 8 + len(untagged))
         return rivals
 
     def _listed_strings(self, schema: Schema) -> tuple[str, ...] | None:

@@ -1,6 +1,6 @@
 """Compares two arrays' or two objects' shapes: can both fit, and how can just the first."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -25,7 +25,7 @@ from guided.terms.program import MAX_COUNT
 class Members(Protocol):
     """Answers questions about the schemas of keys and items."""
 
-    def form(self, schema: Schema, /) -> Form: ...
+    form: Callable[[Schema], Form]
 
     def is_empty(self, schema: Schema, /) -> bool: ...
 

@@ -191,7 +191,9 @@ class _Index:
 
     def _walk(self, document: Any, prefix: str, resource: _Resource) -> None:
         places = self.places
-        pending = [(document, None, prefix, resource, _SUBSCHEMA, 1)]
+        pending: list[tuple[Any, Any, Any, _Resource, int, int]] = [
+            (document, None, prefix, resource, _SUBSCHEMA, 1)
+        ]
         while pending and type(document) is dict:
             value, parent, key, resource, role, depth = pending.pop()
             place = places.get(id(value))

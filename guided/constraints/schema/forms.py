@@ -188,9 +188,9 @@ def _merge(shapes: list[_Scalars], every: _Scalars, context: Context) -> tuple[_
     if every in shapes:
         return (every,)
     context.spend(sum(1 + len(shape.among or ()) // 8 for shape in shapes))
-    others = tuple(dict.fromkeys(shape for shape in shapes if not shape.is_list))
+    others: dict[_Scalars, None] = dict.fromkeys(shape for shape in shapes if not shape.is_list)
     among = tuple(dict.fromkeys(chain(*(shape.among or () for shape in shapes if shape.is_list))))
-    return (every._replace(among=among), *others) if among else others
+    return (every._replace(among=among), *others) if among else tuple(others)
 
 
 def _is_any(formula: Formula) -> bool:

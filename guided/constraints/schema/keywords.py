@@ -81,7 +81,15 @@ class Reader:
         self._loosened = False
 
     def read(self, schema: Keywords, groups: int, draft: Draft) -> Form:
-        form = self._types(schema, groups, draft) if groups & drafts.TYPE else EVERYTHING
+        form = EVERYTHING
+        if groups & drafts.TYPE:
+            forms, name = TYPE_FORMS[draft.integers_by_spelling], schema["type"]
+            if type(name) is str and name in forms and not groups & drafts.NULLABLE:
+                form = forms[name]
+            else:
+                form = self._several_types(schema, draft)
+            if groups == drafts.TYPE:
+                return form
         if groups & drafts.BARE and schema[drafts.DIGITS_ONLY] is True:
             is_integer = form is _TYPES["integer"]
             form = (
@@ -157,11 +165,9 @@ class Reader:
             return self.subschemas(schema, "items"), "additionalItems"
         return (), "items"
 
-    def _types(self, schema: Keywords, groups: int, draft: Draft) -> Form:
+    def _several_types(self, schema: Keywords, draft: Draft) -> Form:
         forms = TYPE_FORMS[draft.integers_by_spelling]
         names = schema["type"]
-        if type(names) is str and names in forms and not groups & drafts.NULLABLE:
-            return forms[names]
         names = tuple(names) if type(names) in _LISTS else (names,)
         for name in names:
             if type(name) is not str or name not in forms:

@@ -1,65 +1,50 @@
-"""JSON's punctuation under each whitespace style, as fragments that every schema shares."""
+"""JSON's punctuation under each whitespace style, written once for all schemas."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
 from json.encoder import encode_basestring
 from typing import Final
 
 from guided.terms.characters import ANY, Spelling, character
-from guided.terms.program import Fragment, Node, Program
+from guided.terms.program import EMPTY, Fragment, Node, Program
 
 WHITESPACE_STYLES: Final = ("flexible", "compact", "spaced")
 _MAX_INDENT: Final = 64
 
 
-@dataclass(frozen=True, slots=True, eq=False)
 class Layout:
-    """A value brings the gap before it, so that a string or number can hold it in its unit."""
+    """The start of a program, and the nodes in it.
 
-    gap: Fragment | None
-    colon: Fragment
-    comma: Fragment
-    first_key: Fragment
-    """Up to and with the key's opening quote, as is `next_key`."""
-    next_key: Fragment
-    close_object: Fragment
-    close_array: Fragment
-    character: Fragment
-    free_key: Fragment
-    """Any key's contents and closing quote."""
-    separators: tuple[str, str]
-    """For `json.dumps`."""
+    A value brings the gap before it, so that a string or a number can hold that in its unit.
+    `first_key` and `next_key` end with the key's opening quote; `free_key` is the rest of any key.
+    """
 
+    def __init__(self, whitespace: str) -> None:
+        self._start = Program()
+        gap = _fragment(_gap) if whitespace == "flexible" else None
+        self.separators = (",", ":") if whitespace == "compact" else (", ", ": ")
+        comma, colon = (",", ":") if gap else self.separators
 
-@cache
-def layout_of(whitespace: str) -> Layout:
-    gap = _fragment(_gap) if whitespace == "flexible" else None
-    comma, colon = (",", ":") if whitespace == "compact" else (", ", ": ")
-    marks = {",": ",", ":": ":"} if gap else {",": comma, ":": colon}
+        def marks(*texts: str) -> Node:
+            program = Program()
+            before = program.embed(gap) if gap else EMPTY
+            nodes = [program.sequence(before, program.literal(text.encode())) for text in texts]
+            return self.add(program.finish(program.sequence(*nodes)))
 
-    def punctuation(*texts: str) -> Fragment:
-        program = Program()
-        nodes = []
-        for text in texts:
-            nodes += [program.embed(gap)] if gap else []
-            nodes.append(program.literal(marks.get(text, text).encode()))
-        return program.finish(program.sequence(*nodes))
+        self.gap = self.add(gap) if gap else EMPTY
+        self.colon, self.comma = marks(colon), marks(comma)
+        self.first_key, self.next_key = marks('"'), marks(comma, '"')
+        self.close_object, self.close_array = marks("}"), marks("]")
+        self.open_object, self.open_array, self.quote = map(self._start.literal, (b"{", b"[", b'"'))
+        self.character = self.add(_fragment(_character))
+        self.free_key = self.add(_fragment(_free_key))
 
-    letter = _fragment(lambda program: character(program, ANY, Spelling.JSON))
-    free_key = _fragment(lambda p: p.unit(p.sequence(p.repeat(p.embed(letter)), p.literal(b'"'))))
-    return Layout(
-        gap=gap,
-        colon=punctuation(":"),
-        comma=punctuation(","),
-        first_key=punctuation('"'),
-        next_key=punctuation(",", '"'),
-        close_object=punctuation("}"),
-        close_array=punctuation("]"),
-        character=letter,
-        free_key=free_key,
-        separators=(comma, colon),
-    )
+    def add(self, fragment: Fragment) -> Node:
+        return self._start.embed(fragment)
+
+    def new_program(self) -> Program:
+        program, start = Program(), self._start
+        program.code, program.data, program.parts = start.code[:], start.data[:], start.parts.copy()
+        return program
 
 
 def spelled(text: str) -> bytes:
@@ -76,3 +61,13 @@ def _gap(program: Program) -> Node:
     indent = program.repeat(program.byte_set(1 << ord(" ") | 1 << ord("\t")), 0, _MAX_INDENT)
     new_line = program.sequence(program.literal(b"\n"), indent)
     return program.optional(program.choice(program.literal(b" "), new_line))
+
+
+def _character(program: Program) -> Node:
+    return character(program, ANY, Spelling.JSON)
+
+
+def _free_key(program: Program) -> Node:
+    return program.unit(
+        program.sequence(program.repeat(_character(program)), program.literal(b'"'))
+    )

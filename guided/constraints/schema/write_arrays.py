@@ -13,22 +13,22 @@ from guided.constraints.schema.containers import (
     conjoin,
     negate,
 )
-from guided.constraints.schema.forms import WORDS, Form
+from guided.constraints.schema.forms import Form
 from guided.constraints.schema.scalars import Numbers
-from guided.constraints.schema.write_scalars import write_constants, write_number, write_string
+from guided.constraints.schema.write_scalars import write_number, write_string, write_words
 from guided.constraints.schema.writer import Writer
 from guided.terms.program import EMPTY, FAIL, MAX_COUNT, Node
 
 _Counts = tuple[int, ...]
 
 
-def write_array(writer: Writer, shape: Arrays) -> Node:
+def write_array(writer: Writer, shape: Arrays, gap: Node) -> Node:
     if shape.least > shape.most:
         return FAIL
     if shape.refusal:
         writer.context.refuse(*shape.refusal)
     program = writer.program
-    close = program.embed(writer.layout.close_array)
+    close = writer.layout.close_array
     items = None
     if shape.unique and shape.most > 1 and (shape.rest is not False or len(shape.prefix) > 1):
         items = _unique_items(writer, shape)
@@ -40,10 +40,10 @@ def write_array(writer: Writer, shape: Arrays) -> Node:
             )
     if items is None:
         items = _counted_items(writer, shape) if shape.contains else _plain_items(writer, shape)
-    body = program.sequence(items, close)
-    if not shape.least and not any(contains.least for contains in shape.contains):
-        body = program.choice(close, body)
-    return program.sequence(program.literal(b"["), body)
+    if shape.least or (shape.contains and any(contains.least for contains in shape.contains)):
+        return program.sequence(gap, writer.layout.open_array, items, close)
+    body = program.choice(close, program.sequence(items, close))
+    return program.sequence(gap, writer.layout.open_array, body)
 
 
 def _plain_items(writer: Writer, shape: Arrays) -> Node:
@@ -52,7 +52,7 @@ def _plain_items(writer: Writer, shape: Arrays) -> Node:
     leading = (shape.prefix or (shape.rest,))[: shape.most]
     if not leading:
         return FAIL
-    comma = program.embed(writer.layout.comma)
+    comma = writer.layout.comma
     count = len(leading)
     rest = writer.value(shape.rest) if shape.most > count else FAIL
     most = shape.most - count if shape.most < MAX_COUNT else None
@@ -67,7 +67,7 @@ def _plain_items(writer: Writer, shape: Arrays) -> Node:
 def _counted_items(writer: Writer, shape: Arrays) -> Node:
     """A small automaton, whose state is the position and a count for each `contains`."""
     program = writer.program
-    comma = program.embed(writer.layout.comma)
+    comma = writer.layout.comma
     # From this position on, one position is like the next.
     last = max(1, len(shape.prefix), shape.least, *(c.start for c in shape.contains))
     last = shape.most if shape.most < MAX_COUNT else last
@@ -127,8 +127,8 @@ def _unique_items(writer: Writer, shape: Arrays) -> Node | None:
     if item is None or item == FAIL:
         return item
     program, layout = writer.program, writer.layout
-    gap = program.embed(layout.gap) if layout.gap else EMPTY
-    separator = program.sequence(program.embed(layout.comma), gap)
+    gap = layout.gap
+    separator = program.sequence(layout.comma, gap)
     items = program.distinct(separator, free=[(item, EMPTY)], least=shape.least, most=shape.most)
     return program.sequence(gap, items)
 
@@ -136,12 +136,8 @@ def _unique_items(writer: Writer, shape: Arrays) -> Node | None:
 def _one_spelling(writer: Writer, form: Form) -> Node | None:
     """The form's values, such that texts that differ other than by escapes are not equal."""
     program = writer.program
-    nodes = [program.literal(text) for word, text in WORDS.items() if form.words & word]
-    for strings in form.strings:
-        if strings.among and strings.is_list:
-            nodes.append(write_constants(writer, strings.among))
-        else:
-            nodes.append(program.unit(write_string(writer, strings, EMPTY)))
+    nodes = [write_words(writer, form.words)] if form.words else []
+    nodes += [write_string(writer, strings, EMPTY) for strings in form.strings]
     constants: list[Any] = []
     for numbers in form.numbers:
         if numbers.bare is False or not (numbers.among or _only_integers(numbers)):

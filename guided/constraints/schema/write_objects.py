@@ -1,7 +1,7 @@
 """Writes objects. A key's node starts after its opening quote, so keys differ from the start."""
 
 from itertools import combinations
-from typing import NamedTuple
+from typing import Final
 
 from guided.constraints.schema.containers import CLOSED, Objects
 from guided.constraints.schema.forms import admits
@@ -18,88 +18,82 @@ _Declared = tuple[Node, Node, bool]
 """A key with its closing quote, its value, and whether it is required."""
 
 
-class _Unordered(NamedTuple):
-    """The keys that come after the ordered ones, in any order."""
+_Unordered = tuple[list[_Member], list[_Member], list[_Member], Node]
+"""The keys that come after the ordered ones: required, optional, free, and the reserved names."""
 
-    required: list[_Member]
-    optional: list[_Member]
-    free: list[_Member]
-    reserved: Node
+_BACKSLASH: Final = ord("\\")
 
 
-def write_object(writer: Writer, shape: Objects) -> Node:
+def write_object(writer: Writer, shape: Objects, gap: Node) -> Node:
     program, layout = writer.program, writer.layout
     if shape.refusal:
         writer.context.refuse(*shape.refusal)
-    colon = program.embed(layout.colon)
     properties, required = shape.properties, shape.required
     declared = () if writer.any_order else shape.declared
-    literal, value_of = program.literal, writer.value
-    names = None if shape.names is True else writer.form(shape.names)
-    is_open = shape.rules is not CLOSED
+    if declared and declared is not properties:
+        properties = {**dict.fromkeys(declared, True), **properties}
+    if shape.names is not True:
+        names = writer.form(shape.names)
+        barred = [name for name in properties if not admits(names, name, writer.context)]
+        properties = {**properties, **dict.fromkeys(barred, False)}
 
     ordered: list[_Declared] = []
-    rest = _Unordered([], [], [], FAIL)
-    reserved = []
-    for name in (
-        {**dict.fromkeys(declared), **properties} if declared is not properties else properties
-    ):
-        text = spelled(name)[1:]
-        key = literal(text)
-        if is_open:
-            unescaped = b"\\" not in text
-            reserved.append(
-                key if unescaped else literal(f'{name}"'.encode(errors="surrogatepass"))
-            )
-        allowed = names is None or admits(names, name, writer.context)
-        value = value_of(properties[name]) if allowed else FAIL
+    owed: list[_Member] = []
+    optional: list[_Member] = []
+    reserved: list[Node] = []
+    for name, schema in properties.items():
+        text = spelled(name)
+        key = unescaped = program.literal(text[1:])
+        if _BACKSLASH in text:
+            unescaped = program.literal(f'{name}"'.encode(errors="surrogatepass"))
+        reserved.append(unescaped)
+        value = writer.value(schema)
         if value == FAIL:
             if name in required:
                 return FAIL
         elif name in declared:
             ordered.append((key, value, name in required))
         else:
-            members = rest.required if name in required else rest.optional
-            members.append((key, program.sequence(colon, value)))
-    if is_open:
-        free = _free_members(writer, shape, colon)
-        rest = _Unordered(rest.required, rest.optional, free, program.choice(*reserved))
+            members = owed if name in required else optional
+            members.append((key, program.sequence(layout.colon, value)))
 
-    keys = _keys(writer, shape, ordered, rest, colon)
-    body = program.sequence(program.embed(layout.first_key), keys)
-    if not (required or shape.least or shape.needs_free_key):
-        body = program.choice(program.embed(layout.close_object), body)
-    return program.sequence(literal(b"{"), body)
+    unordered: _Unordered | None = None
+    if shape.rules is not CLOSED and (free := _free_members(writer, shape)):
+        unordered = (owed, optional, free, program.choice(*reserved))
+    elif owed or optional:
+        unordered = (owed, optional, [], FAIL)
+    keys = _keys(writer, shape, ordered, unordered)
+    if required or shape.least or shape.needs_free_key:
+        return program.sequence(gap, layout.open_object, layout.first_key, keys)
+    body = program.choice(layout.close_object, program.sequence(layout.first_key, keys))
+    return program.sequence(gap, layout.open_object, body)
 
 
 def _keys(
-    writer: Writer, shape: Objects, ordered: list[_Declared], rest: _Unordered, colon: Node
+    writer: Writer, shape: Objects, ordered: list[_Declared], rest: _Unordered | None
 ) -> Node:
     """One key or more, and the closing brace.
 
     Each layer is for one count of keys already written. Where no count matters there is only one.
     """
-    program = writer.program
-    sequence, choice = program.sequence, program.choice
-    separator = program.embed(writer.layout.next_key)
-    close = program.embed(writer.layout.close_object)
-    least, most = shape.least, shape.most
-    if not rest.free and most >= len(shape.properties):
-        most = MAX_COUNT
-    if least <= len(shape.required):
-        least = 0
-    top = min(most - 1 if most < MAX_COUNT else max(least - 1, 0), len(ordered))
-    ends_early = not (rest.required or shape.needs_free_key)
+    sequence, choice, layout = writer.program.sequence, writer.program.choice, writer.layout
+    colon, separator, close = layout.colon, layout.next_key, layout.close_object
+    least = shape.least if shape.least > len(shape.required) else 0
+    most = shape.most
+    top = 0
+    if least or most < MAX_COUNT:
+        most = most if most < shape.room else MAX_COUNT
+        top = min(most - 1 if most < MAX_COUNT else max(least - 1, 0), len(ordered))
+        writer.context.spend(top * (2 * len(ordered) + len(shape.properties)))
+    ends_early = not (shape.needs_free_key or (rest and rest[0]))
 
     # The next layer's keys from each position on, last position first.
     later = [FAIL] * (len(ordered) + 1)
     for written in range(top, -1, -1):
-        writer.context.spend(len(ordered))
         unordered = FAIL
-        if rest.free or rest.required or rest.optional:
+        if rest:
             room = most - written if most < MAX_COUNT else None
-            members = _unordered(writer, shape, rest, separator, least - written, room)
-            unordered = sequence(members, close)
+            unordered = sequence(_unordered(writer, shape, rest, least - written, room), close)
         layer = [unordered]
         if written == top and most == MAX_COUNT:
             later = layer
@@ -124,11 +118,10 @@ def _keys(
 
 
 def _unordered(
-    writer: Writer, shape: Objects, rest: _Unordered, separator: Node, least: int, most: int | None
+    writer: Writer, shape: Objects, rest: _Unordered, least: int, most: int | None
 ) -> Node:
-    program = writer.program
+    program, separator = writer.program, writer.layout.next_key
     required, optional, free, reserved = rest
-    writer.context.spend(len(required) + len(optional) + len(free))
     if not shape.needs_free_key:
         return program.distinct(
             separator,
@@ -154,25 +147,26 @@ def _unordered(
     return program.choice(*ways)
 
 
-def _free_members(writer: Writer, shape: Objects, colon: Node) -> list[_Member]:
-    program = writer.program
-    classes = [KeyClass()]
-    if shape.rules:
-        classes = key_classes(shape.rules, (), writer.form, writer.context)
-    names = (ANY_STRING,) if shape.names is True else writer.form(shape.names).strings
+def _free_members(writer: Writer, shape: Objects) -> list[_Member]:
+    program, layout = writer.program, writer.layout
+    if not shape.rules and shape.names is True:
+        return [(layout.free_key, program.sequence(layout.colon, writer.value(True)))]
+    names = writer.form(shape.names).strings
     members = []
-    for key_class in classes if names else ():
+    for key_class in key_classes(shape.rules, (), writer.form, writer.context) if names else ():
         value = writer.value(key_class.value(shape.rules))
         if value != FAIL:
-            members.append((_free_key(writer, names, key_class), program.sequence(colon, value)))
+            members.append(
+                (_free_key(writer, names, key_class), program.sequence(layout.colon, value))
+            )
     return members
 
 
 def _free_key(writer: Writer, names: tuple[Strings, ...], key_class: KeyClass) -> Node:
     program = writer.program
     if names[0] is ANY_STRING and not any(key_class):
-        return program.embed(writer.layout.free_key)
+        return writer.layout.free_key
     in_class = Strings(patterns=key_class.inside, not_patterns=key_class.outside)
     writer.context.spend(sum(20 + name.cost(in_class) for name in names))
     contents = [write_contents(writer, met) for name in names if (met := name.meet(in_class))]
-    return program.unit(program.sequence(program.choice(*contents), program.literal(b'"')))
+    return program.unit(program.sequence(program.choice(*contents), writer.layout.quote))

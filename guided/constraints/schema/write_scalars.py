@@ -1,8 +1,9 @@
-"""Writes strings and numbers."""
+"""Writes strings, numbers, booleans and null."""
 
 from decimal import Decimal
 from functools import reduce
 
+from guided.constraints.schema.forms import WORDS
 from guided.constraints.schema.layout import spelled
 from guided.constraints.schema.numbers import NumberKind, NumberShape, number_fragment
 from guided.constraints.schema.scalars import NO_LOWER, NO_UPPER, ONE, Numbers, Strings
@@ -12,16 +13,19 @@ from guided.terms.characters import Spelling, character
 from guided.terms.program import MAX_COUNT, Node
 
 
-def write_constants(writer: Writer, texts: tuple[str, ...]) -> Node:
-    literal = writer.program.literal
-    return writer.program.choice(*[literal(spelled(text)) for text in texts])
-
-
-def write_string(writer: Writer, shape: Strings, before: Node) -> Node:
-    """`before`, then the string in its quotes."""
+def write_words(writer: Writer, words: int) -> Node:
     program = writer.program
-    quote = program.literal(b'"')
-    return program.sequence(before, quote, write_contents(writer, shape), quote)
+    return program.choice(*[program.literal(WORDS[word]) for word in WORDS if words & word])
+
+
+def write_string(writer: Writer, shape: Strings, gap: Node) -> Node:
+    program = writer.program
+    if shape.among and shape.is_list:
+        return program.sequence(
+            gap, program.choice(*map(program.literal, map(spelled, shape.among)))
+        )
+    quote = writer.layout.quote
+    return program.unit(program.sequence(gap, quote, write_contents(writer, shape), quote))
 
 
 def write_contents(writer: Writer, shape: Strings) -> Node:
@@ -30,9 +34,7 @@ def write_contents(writer: Writer, shape: Strings) -> Node:
     if shape.among is not None:
         parts.append(program.choice(*(program.literal(spelled(t)[1:-1]) for t in shape.among)))
     elif shape.least or shape.most < MAX_COUNT or not parts:
-        parts.append(
-            program.repeat(program.embed(writer.layout.character), shape.least, shape.most)
-        )
+        parts.append(program.repeat(writer.layout.character, shape.least, shape.most))
     contents = reduce(program.both, parts)
     if not (shape.excluded or shape.not_patterns):
         return contents
