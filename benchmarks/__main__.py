@@ -9,6 +9,8 @@ COMMAND_MODULES = [
     "processes",
     "wide",
     "walks",
+    "tools",
+    "vllm_backend",
 ]
 
 
