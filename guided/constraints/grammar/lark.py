@@ -136,8 +136,6 @@ class LarkReader(Reader):
         start, openings = self._at, []
         while (token := self._peek()).kind not in ("newline", "end"):
             self._at += 1
-            if token.kind == "unknown":
-                raise self._unexpected(token, "Lark's notation")
             if token.kind in ("(", "["):
                 openings.append(token)
             elif token.kind in (")", "]") and openings:

@@ -62,6 +62,11 @@ class Reader(ABC):
                     depth -= 1
                 elif kind == "|" and last == "newline" and tokens:
                     tokens.pop()
+            elif kind == "unknown":
+                remedy = (
+                    "is never closed; close it" if text in '"/[' else "is out of place; quote it"
+                )
+                raise self._invalid(f"this {text!r} {remedy}", offset)
             elif kind == "newline" and (depth > 0 or last == kind or last in self._CONTINUING):
                 continue
             tokens.append(Token(kind, text, offset))
@@ -91,22 +96,29 @@ class Reader(ABC):
             self._expect("the end of the line", "newline")
 
     def _alternatives(self) -> Tree:
+        self._check_depth(self._depth)
         self._depth += 1
-        if self._depth > self._work.limits.max_depth + 1:
-            raise self._work.limits.exceeded("max_depth")
         branches = [self._sequence()]
         while self._accept("|"):
             branches.append(self._sequence())
         self._depth -= 1
         return merge_branches(branches, self._work)
 
+    def _check_depth(self, depth: int) -> None:
+        if depth > self._work.limits.max_depth:
+            raise self._work.limits.exceeded("max_depth")
+
     def _sequence(self) -> Tree:
+        self._work.spend(_TOKEN_WORK)
         items = []
         while (token := self._tokens[self._at]).kind not in _SEQUENCE_ENDS:
             self._work.spend(_ITEM_WORK)
             self._at += 1
             item = self._group(token) if token.kind in _CLOSERS else self._value(token)
+            stacked = 0
             while counts := self._repetition():
+                self._work.spend(_ITEM_WORK)
+                self._check_depth(stacked := stacked + 1)
                 item = loop(item, *counts)
             items.append(item)
         if self._accept("->"):
@@ -160,8 +172,6 @@ class Reader(ABC):
         return _ESCAPE.sub(read, text)
 
     def _unexpected(self, token: Token, wanted: str) -> GuidedError:
-        if token.kind == "unknown" and token.text in '"/[':
-            return self._invalid(f"this {token.text} is never closed; close it", token.offset)
         found = {"newline": "the line ends", "end": "the grammar ends"}.get(token.kind)
         return self._invalid(
             f"{found or f'found {token.text[:40]!r}'}; write {wanted} here", token.offset

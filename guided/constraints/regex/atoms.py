@@ -36,8 +36,9 @@ ALL_DIGITS: Final = 1 << 16
 ECMA: Final = 1 << 17
 
 _HEX = "[0-9a-fA-F]"
-_SHARED_ESCAPES = rf"x{_HEX}{{2}}|u{_HEX}{{4}}|[pP](?:\{{[^}}]*\}}|[A-Z])|[0-7]{{3}}|0[0-7]?|."
-PYTHON_ESCAPE: Final = rf"\\(?:U{_HEX}{{8}}|N\{{[^}}]*\}}|{_SHARED_ESCAPES})"
+_NAME = r"\{[^{}]*\}"
+_SHARED_ESCAPES = rf"x{_HEX}{{2}}|u{_HEX}{{4}}|[pP](?:{_NAME}|[A-Z])|[0-7]{{3}}|0[0-7]?|."
+PYTHON_ESCAPE: Final = rf"\\(?:U{_HEX}{{8}}|N{_NAME}|{_SHARED_ESCAPES})"
 ECMA_ESCAPE: Final = (
     rf"\\(?:u[dD][89abAB]{_HEX}{{2}}\\u[dD][c-fC-F]{_HEX}{{2}}|u\{{{_HEX}+\}}|c[a-zA-Z]"
     rf"|{_SHARED_ESCAPES})"

@@ -28,7 +28,7 @@ from guided.terms.program import EMPTY, FAIL, Node
 
 _SHORT_LOOK = 2
 """A look-ahead that reads no further, as `$` and `\\b` do, is settled here."""
-_THREAD_WORK, _STATE_WORK = 12, 80
+_THREAD_WORK, _STATE_WORK = 16, 160
 
 
 class _Path:

@@ -90,12 +90,13 @@ def parse(pattern: str, flags: int, work: Work) -> Tree:
 
 
 class _Parser:
-    __slots__ = ("atoms", "names", "pattern", "work")
+    __slots__ = ("atoms", "last_lazy", "names", "pattern", "work")
 
     def __init__(self, pattern: str, work: Work) -> None:
         self.pattern = pattern
         self.work = work
         self.names: set[str] = set()
+        self.last_lazy = -1
         self.atoms: dict[tuple[str, int], Tree] = {}
 
     def parse(self, flags: int) -> Tree:
@@ -168,12 +169,14 @@ class _Parser:
             item = Literal(item.text[-1])
         manner = token[-1] if len(token) > 1 and token[-1] != "}" else ""
         least, most = COUNTS.get(token[0]) or _counts(token.rstrip("?+"), offset)
-        if manner == "?" and group.flags & GREEDY_ONLY and least != most:
-            raise UnsupportedError(
-                "a lazy quantifier has no meaning here, where every match counts; "
-                "exclude the ending instead, as in (?:(?!END).)*END",
-                offset=offset,
-            )
+        if manner == "?" and least != most:
+            self.last_lazy = offset
+            if group.flags & GREEDY_ONLY:
+                raise UnsupportedError(
+                    "a lazy quantifier has no meaning here, where every match counts; "
+                    "exclude the ending instead, as in (?:(?!END).)*END",
+                    offset=offset,
+                )
         tree = loop(item, least, most)
         items.append(_possessive(tree, offset) if manner == "+" else tree)
 
@@ -211,7 +214,7 @@ class _Parser:
                 )
             return Look(tree, behind=behind, negated=group.opening[-1] == "!")
         if group.opening == "(?>":
-            if re.search(r"[*+?}]\?", self.pattern[group.offset + 3 :]):
+            if self.last_lazy > group.offset and tree.shortest != tree.longest:
                 raise _not_backtracking(group.offset)
             return _possessive(tree, group.offset)
         return tree

@@ -1,0 +1,84 @@
+import json
+import random
+
+import pytest
+import regex
+
+import guided
+from guided.constraints.regex import ecma_pattern, ecma_search
+from tests.support.random_patterns import LOOKAROUND_ALPHABET, random_lookaround
+from tests.support.walks import accepted_among, texts_up_to
+
+
+class StringContents(guided.Constraint):
+    def __init__(self, pattern):
+        self.pattern = pattern
+
+    def _lower(self, limits):
+        return ecma_pattern(self.pattern, limits)
+
+    def _arguments(self):
+        return {"pattern": self.pattern}
+
+
+def check(pattern, texts, expected, vocabulary):
+    assert {text for text in texts if ecma_search(pattern, text)} == set(expected), pattern
+    spelled = {json.dumps(t, ensure_ascii=a)[1:-1]: t for t in texts for a in (False, True)}
+    accepted = accepted_among(StringContents(pattern), vocabulary, spelled)
+    assert accepted == {spelling for spelling in spelled if spelled[spelling] in expected}, pattern
+
+
+@pytest.mark.parametrize(
+    ("pattern", "matching", "others"),
+    [
+        ("a+b", ["ab", "xaaby"], ["a", "ba"]),
+        ("", ["", "\n"], []),
+        ("^a|b$", ["ax", "xb"], ["xa", "b\n"]),
+        ("(^a|b)c", ["ac", "xbc"], ["xac"]),
+        (r"^\d\w$", ["1_"], ["٣a", "1é"]),
+        (r"^\D\W$", ["٣é"], ["1é"]),
+        (r"^\s$", ["\ufeff", "\u2003", "\v"], ["\x1c", "\x85"]),
+        (r"\bé|a\B", ["aé", "aa"], ["é", "a"]),
+        ("^.$", ["😀", '"', "\\", "\x85"], ["\n", "\r", "\u2028", "ab"]),
+        ("^[^]$|[]", ["\n"], ["", "ab"]),
+        (r"^\u{1F600}[\ud83d\ude00-\ud83d\ude02]$", ["😀😁"], ["😀😃"]),
+        (r"^\cJ\0[\b]\/$", ["\n\0\b/"], ["cJ0b/"]),
+        (r"^\-\_\:[\w-.]$", ["-_:-", "-_:."], ["-_:,"]),
+        (r"^a{,2}]}$", ["a{,2}]}"], ["a]}"]),
+        (r"^(?<year$>\p{Nd}+)\P{Letter}$", ["٣1-"], ["1a"]),
+        (r"(?<=^a+)b", ["aab"], ["cab", "b"]),
+        (r"^(?i:[i-k])$", ["I", "\u212a"], ["İ", "ı"]),
+        (r"\Aa\z", ["a"], ["Aaz"]),
+    ],
+)
+def test_meanings(pattern, matching, others, byte_vocabulary):
+    check(pattern, matching + others, matching, byte_vocabulary)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_random_patterns_agree_with_the_regex_library(seed, byte_vocabulary):
+    rng = random.Random(seed)
+    texts = texts_up_to(4, LOOKAROUND_ALPHABET)
+    for _ in range(60):
+        pattern = rng.choice(["", "^"]) + random_lookaround(rng, ecma=True) + rng.choice(["", "$"])
+        oracle = regex.compile(pattern.replace("$", r"\Z"))
+        check(pattern, texts, set(filter(oracle.search, texts)), byte_vocabulary)
+
+
+def test_a_search_does_not_backtrack():
+    assert not ecma_search("^(a*)*(a|aa)+b", "a" * 200)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "error"),
+    [
+        (r"(?<x>a)\k<x>", guided.UnsupportedError),
+        (r"(a)\1", guided.UnsupportedError),
+        (r"\u{110000}", guided.InvalidConstraintError),
+        (r"\Qa\E", guided.InvalidConstraintError),
+        ("[b-a]", guided.InvalidConstraintError),
+    ],
+)
+def test_refusals(pattern, error):
+    with pytest.raises(error):
+        ecma_pattern(pattern, guided.Limits())
