@@ -1,0 +1,61 @@
+import json
+import random
+
+import pytest
+
+import guided
+from tests.support.programs import steppable_tokens, walk
+
+PERSON = {
+    "type": "object",
+    "properties": {"description": {"type": "string"}, "age": {"type": "integer"}},
+    "required": ["description", "age"],
+}
+
+
+def test_the_least_budget_counts_real_tokens(tekken):
+    guide = guided.compile(PERSON, tekken)
+    assert guide.min_tokens <= len(tekken.encode('{"description":"","age":0}'))
+    with pytest.raises(guided.LimitError, match=f"at least {guide.min_tokens} tokens"):
+        guide.matcher(max_tokens=guide.min_tokens - 1)
+
+
+def test_a_distant_budget_changes_no_mask(tekken):
+    guide = guided.compile(PERSON, tekken)
+    free, bounded = guide.matcher(), guide.matcher(max_tokens=60)
+    for token in tekken.encode('{"description": "tall", "age": 3, "x": []}'):
+        assert bounded.allowed_tokens() == free.allowed_tokens()
+        assert bounded.advance(token) and free.advance(token)
+    assert not bounded.budget_shaped
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        PERSON,
+        {"type": "object", "minProperties": 3},
+        {"type": "array", "items": {"type": "string"}, "uniqueItems": True, "minItems": 3},
+        {"type": "string", "minLength": 200},
+    ],
+)
+def test_outputs_end_within_the_budget(tekken, schema):
+    guide = guided.compile(schema, tekken)
+    for spare in (0, 1, 3, 12):
+        matcher = guide.matcher(max_tokens=guide.min_tokens + spare)
+        tokens = walk(matcher, random.Random(spare))
+        assert len(tokens) <= guide.min_tokens + spare
+        assert len(json.loads(tekken.decode(tokens))) >= max(
+            schema.get(count, 2) for count in ("minProperties", "minItems", "minLength")
+        )
+        assert matcher.budget_shaped
+
+
+def test_advance_agrees_with_a_narrowed_mask(tekken):
+    guide = guided.compile(PERSON, tekken)
+    start = tekken.encode('{"description":"')
+    matcher = guide.matcher(max_tokens=len(start) + 6)
+    assert all(map(matcher.advance, start))
+    assert steppable_tokens(matcher) == matcher.allowed_tokens()
+    assert matcher.budget_shaped
+    matcher.rollback(1)
+    assert not matcher.budget_shaped
