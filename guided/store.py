@@ -127,6 +127,8 @@ def entries() -> list[Entry]:
 
 def remove(key: str) -> bool:
     """Whether the entry is now gone."""
+    if _rows("WHERE typeof(key) != 'text' LIMIT 1"):
+        return clear()  # another program has written here, under keys that cannot be named
     return _change(lambda cache: cache.delete(key))
 
 
@@ -225,5 +227,6 @@ def _open_cache(folder: Path) -> Any:
         disk=BytesOnly,
         eviction_policy="none",  # its own culls ten entries at a time, the newest included
         sqlite_journal_mode="delete",  # WAL cannot be read from a read-only folder, nor over NFS
+        sqlite_synchronous=0,  # a power cut can only cause damage, and damage is a miss
         sqlite_mmap_size=0,  # a mapped file that is cut short kills the process
     )

@@ -1,6 +1,7 @@
 """The `guided` command."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -11,8 +12,10 @@ from guided.errors import GuidedError
 # Each module has `add_commands(subparsers)`, and imports what is heavy only when its command runs.
 # A command's `run(args)` returns the exit status, or None for success.
 _COMMAND_MODULES: list[str] = [
+    "generate",
     "check",
     "sample",
+    "vocab",
 ]
 
 
@@ -28,6 +31,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal without Unicode
     try:
         status: int | None = args.run(args)
         sys.stdout.flush()

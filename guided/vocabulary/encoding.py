@@ -11,8 +11,9 @@ from guided.vocabulary.table import EncoderRecipe
 Spellings = Sequence[bytes | None]
 _Encode = Callable[[str], list[int]]
 
-# Words with their leading space. Stray bytes, and a real U+2581, stand alone.
-_WORDS = re.compile(r"[▁\udc80-\udcff]+|\s*[^\s▁\udc80-\udcff]+|\s+")
+# Words with their leading space. Stray bytes, and a real U+2581, stand alone, and a run that
+# is long enough to overflow an encoder's own regex is cut.
+_WORDS = re.compile(r"[▁\udc80-\udcff]+|\s{0,999}[^\s▁\udc80-\udcff]{1,999}|\s{1,999}")
 # The same few short texts are forced again and again: keys, and the punctuation around them.
 _REMEMBERED_TEXTS, _REMEMBERED_BYTES = 4096, 64
 

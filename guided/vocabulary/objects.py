@@ -57,10 +57,10 @@ def _layers(tokenizer: Any) -> Iterator[Any]:
 
 
 def _declared(tokenizer: Any) -> Settings:
-    settings = Settings()
-    for layer in _layers(tokenizer):
-        if hasattr(layer, "instruct_tokenizer"):
-            return Settings()  # its wrappers add nothing true to mistral-common's own account
+    settings, layers = Settings(), list(_layers(tokenizer))
+    if any(hasattr(layer, "instruct_tokenizer") for layer in layers):
+        return settings  # wrappers add nothing to mistral-common's account, and raise if asked
+    for layer in layers:
         if hasattr(layer, "added_tokens_decoder") and hasattr(layer, "special_tokens_map"):
             config = {role: layer.special_tokens_map.get(role) for role in SPECIAL_ROLES}
             config["extra_special_tokens"] = layer.all_special_tokens

@@ -63,6 +63,12 @@ def write_llama2c(table: TokenTable) -> bytes:
     )
 
 
+def fits_llama2c(table: TokenTable) -> bool:
+    """Whether the control and byte tokens lie where llama2.c's code expects them."""
+    spellings = table.spellings()[_EOS + 1 :]
+    return None not in spellings and spellings[:256] == [bytes([byte]) for byte in range(256)]
+
+
 def _merged_pieces(table: TokenTable) -> dict[int, Piece]:
     """By id. Of two pieces, the one with the higher score is merged first."""
     library, payload = table.encoder or (None, b"")
