@@ -12,9 +12,13 @@ from typing import NamedTuple
 from guided.errors import UnsupportedError
 from guided.terms.program import EMPTY, FAIL, Fragment, Node, Program
 
-FLOAT_DIGITS = 17
-"""The significant digits that tell any two floats apart."""
+_FLOAT_PLACES = 16
+"""The places of a mantissa that tell any two floats apart."""
 _MAX_MODULUS = 2**31 - 1
+_SEARCHED_MODULUS = 50_000
+"""The engine may try every remainder to find a dead end, and these fit in one step's work."""
+_COUNTED_LENGTHS = 30
+"""With a larger modulus each length is an alternative of its own, so only these are written."""
 
 
 class Step(NamedTuple):
@@ -43,6 +47,10 @@ class _Band(NamedTuple):
     last: int
     low: str = "1"
     high: str = ""
+
+
+_LARGEST_FLOATS = _Band(308, 308, high="17976931348623157")
+"""Written with an exponent only. As 309 digits they would weigh on every unbounded number."""
 
 
 def magnitudes(low: Decimal, high: Decimal, grid: Grid) -> list[Fragment]:
@@ -87,16 +95,52 @@ def exponent(first: int, last: int) -> Fragment:
 @lru_cache(maxsize=4096)
 def _spell(band: _Band, grid: Grid) -> Fragment:
     writer = DigitWriter(digits_only=grid.digits_only)
-    spellings = [_on_grid(writer, _positional(writer, band, grid), grid, 0, band.last)]
+    spellings = [] if band == _LARGEST_FLOATS else [_without_exponent(writer, band, grid)]
     if not grid.digits_only:
-        for first, last in _exponent_runs(band, grid):
-            width = FLOAT_DIGITS if grid.step or grid.not_steps else None
-            if grid.step:
-                width = min(FLOAT_DIGITS, first + grid.step.scale + 1)
-            mantissa = writer.between(band.low, band.high, 1, width)
-            mantissa = _on_grid(writer, mantissa, grid, first, first)
-            spellings.append(writer.sequence(mantissa, writer.embed(exponent(first, last))))
+        spellings += (_with_exponent(writer, run, grid) for run in _exponent_runs(band, grid))
     return writer.finish(writer.choice(*spellings))
+
+
+def _without_exponent(writer: "DigitWriter", band: _Band, grid: Grid) -> Node:
+    modulus, scale = grid.step or (1, 0)
+    # The digits already end in the step's zeros, so a smaller modulus says the rest.
+    modulus *= gcd(modulus, 10) ** max(-scale, 0)
+    if modulus <= _SEARCHED_MODULUS:
+        digits = writer.only_multiples(_positional(writer, band, grid), modulus, max(scale, 0))
+    elif scale > 0:
+        raise _too_fine()
+    elif grid.digits_only:
+        # Told how many digits there are, the engine sees a dead end without a search.
+        lengths = []
+        for power in range(band.first, min(band.last, band.first + _COUNTED_LENGTHS) + 1):
+            digits = _positional(writer, band._replace(first=power, last=power), grid)
+            lengths.append(writer.only_multiples(digits, modulus, ~(power + 1)))
+        digits = writer.choice(*lengths)
+    else:
+        whole = writer.embed(_spell(band, Grid(grid.step, (), digits_only=True)))
+        digits = writer.sequence(whole, writer.fraction(0))
+    for modulus, scale in grid.not_steps:
+        if band.last + scale >= 0:  # smaller values lie between zero and the step
+            digits = writer.no_multiples(digits, modulus * 10 ** max(-scale, 0), max(scale, 0))
+    return digits
+
+
+def _with_exponent(writer: "DigitWriter", run: _Band, grid: Grid) -> Node:
+    def for_mantissa(step: Step) -> Step:
+        """The places past a mantissa's last are zeros, which supply twos and fives."""
+        scale = min(step.scale + run.first, _FLOAT_PLACES)
+        zeros = min(step.scale + run.first - scale, step.modulus.bit_length())
+        return Step(step.modulus // gcd(step.modulus, 10**zeros), scale)
+
+    if grid.step:
+        step = for_mantissa(grid.step)
+        digits = writer.only_multiples(writer.between(run.low, run.high, 1, step.scale + 1), *step)
+    else:
+        digits = writer.between(run.low, run.high, 1, _FLOAT_PLACES + 1 if grid.not_steps else None)
+    for step in map(for_mantissa, grid.not_steps):
+        if step.scale >= 0:
+            digits = writer.no_multiples(digits, *step)
+    return writer.sequence(digits, writer.embed(exponent(run.first, run.last)))
 
 
 def _positional(writer: "DigitWriter", band: _Band, grid: Grid) -> Node:
@@ -123,7 +167,7 @@ def _positional(writer: "DigitWriter", band: _Band, grid: Grid) -> Node:
     return writer.choice(*spellings)
 
 
-def _exponent_runs(band: _Band, grid: Grid) -> list[tuple[int, int]]:
+def _exponent_runs(band: _Band, grid: Grid) -> list[_Band]:
     """Cuts the band's exponents into runs, within each of which the same mantissas are allowed.
 
     Once an exponent has moved every digit of a mantissa past a step's last place, and has
@@ -131,28 +175,18 @@ def _exponent_runs(band: _Band, grid: Grid) -> list[tuple[int, int]]:
     """
     starts = {band.first}
     for modulus, scale in (grid.step, *grid.not_steps) if grid.step else grid.not_steps:
-        settled = FLOAT_DIGITS - 1 - scale
+        settled = _FLOAT_PLACES - scale
         while (shared := gcd(modulus, 10)) > 1:
             modulus //= shared
             settled += 1
         starts.update(range(max(-scale, band.first), min(settled, band.last) + 1))
     ordered = sorted(starts)
-    return list(zip(ordered, [start - 1 for start in ordered[1:]] + [band.last], strict=True))
+    ends = [start - 1 for start in ordered[1:]] + [band.last]
+    return [_Band(*run, band.low, band.high) for run in zip(ordered, ends, strict=True)]
 
 
-def _on_grid(writer: "DigitWriter", digits: Node, grid: Grid, power: int, last: int) -> Node:
-    """Keeps the texts that meet the grid once multiplied by `10**power`; `last` as in a band."""
-    if grid.step and grid.step.modulus > 1:
-        modulus, scale = grid.step.modulus, grid.step.scale + power
-        # The digits already end in the step's zeros, so a smaller modulus says the rest.
-        modulus *= gcd(modulus, 10) ** max(-scale, 0)
-        digits = writer.both(digits, writer.multiples(modulus, max(scale, 0)))
-    for modulus, scale in grid.not_steps:
-        if last + scale >= 0:  # smaller values lie between zero and the step
-            scale += power
-            multiples = writer.multiples(modulus * 10 ** max(-scale, 0), max(scale, 0))
-            digits = writer.without(digits, multiples)
-    return digits
+def _too_fine() -> UnsupportedError:
+    return UnsupportedError("this multipleOf has too many significant digits; use a rounder one")
 
 
 class DigitWriter(Program):
@@ -183,11 +217,15 @@ class DigitWriter(Program):
     def zeros(self) -> Node:
         return self.repeat(self.digit(0, 0))
 
-    def multiples(self, modulus: int, scale: int) -> Node:
+    def only_multiples(self, digits: Node, modulus: int, scale: int) -> Node:
+        return digits if modulus == 1 else self.both(digits, self._multiples(modulus, scale))
+
+    def no_multiples(self, digits: Node, modulus: int, scale: int) -> Node:
+        return self.without(digits, self._multiples(modulus, scale))
+
+    def _multiples(self, modulus: int, scale: int) -> Node:
         if modulus > _MAX_MODULUS:
-            raise UnsupportedError(
-                "this multipleOf has too many significant digits to be enforced; use a rounder one"
-            )
+            raise _too_fine()
         return self.multiple(modulus, scale)
 
     def fraction(self, places: int | None) -> Node:

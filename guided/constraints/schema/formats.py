@@ -139,7 +139,7 @@ _PATTERNS = {
     "uri-template": _URI_TEMPLATE,
     "uuid": f"{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}",
     "json-pointer": _JSON_POINTER,
-    "relative-json-pointer": f"(?:0|[1-9][0-9]*)(?:#|{_JSON_POINTER})",
+    "relative-json-pointer": f"(?:0|[1-9][0-9]?)(?:#|{_JSON_POINTER})",
     "regex": _regex(),
 }
 
@@ -154,6 +154,7 @@ _COVERS = {
     "idn-hostname": r"[A-Za-z0-9.\x80-\U0010ffff-]+",
     "iri": r"[A-Za-z][A-Za-z0-9+.-]*:[^\x00- ]*",
     "iri-reference": r"[^\x00- ]*",
+    "relative-json-pointer": f"[0-9]+(?:[+-][0-9]+)?(?:#|{_JSON_POINTER})",
 }
 """For formats on whose edges validators differ: every text that any of them takes."""
 _NO_COVER = ("regex", "uri-template")

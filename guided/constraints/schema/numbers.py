@@ -24,7 +24,7 @@ from guided.constraints.schema.digits import (
 )
 from guided.errors import UnsupportedError
 from guided.limits import Limits
-from guided.terms.program import Fragment, Program
+from guided.terms.program import FAIL, Fragment, Program
 
 
 class NumberKind(IntEnum):
@@ -62,8 +62,7 @@ _FLOAT_MAX = Decimal(repr(sys.float_info.max))
 _FLOAT_POWER = sys.float_info.max_10_exp
 _FLOAT_EXACT = Decimal(2**sys.float_info.mant_dig)
 """Every integer up to here is a float."""
-_INT_DIGITS = sys.int_info.default_max_str_digits
-_INT_MAX = Decimal("9" * _INT_DIGITS)
+_INT_MAX = Decimal("9" * sys.int_info.default_max_str_digits)
 """`json.loads` refuses longer integers."""
 _MIN_POWER = -999
 """Far below the smallest float."""
@@ -92,6 +91,8 @@ def _lower(shape: NumberShape, limits: Limits, *spellings: str) -> Fragment:
     digits_only = kind in (NumberKind.PLAIN_INTEGER, NumberKind.CANONICAL_INTEGER)
 
     program = Program()
+    if step and any(_divides(other, step) for other in not_steps):
+        return program.finish(FAIL)
     positive: list[Fragment] = []
     negative: list[Fragment] = []
     for low, high, grid in _ranges(shape, Grid(step, not_steps, digits_only)):
@@ -138,12 +139,6 @@ def _ranges(shape: NumberShape, grid: Grid) -> Iterator[tuple[Decimal, Decimal, 
 def _intervals(shape: NumberShape) -> Iterator[tuple[_Bound, _Bound]]:
     """The stretches between the bounds and the excluded values."""
     least, most = shape.minimum, shape.maximum
-    if (least is not None and least > _INT_MAX) or (
-        most is not None and most.copy_negate() > _INT_MAX
-    ):
-        raise UnsupportedError(
-            f"json.loads reads no number of over {_INT_DIGITS} digits; use a smaller bound"
-        )
     lower = _outer_bound(least, shape.exclusive_minimum, most, -1)
     upper = _outer_bound(most, shape.exclusive_maximum, least, 1)
     for value in sorted(shape.excluded):
@@ -156,11 +151,11 @@ def _intervals(shape: NumberShape) -> Iterator[tuple[_Bound, _Bound]]:
 def _outer_bound(
     bound: Decimal | None, exclusive: bool, other: Decimal | None, sign: int
 ) -> _Bound:
-    """A missing bound is the end of the floats, unless the other bound lies past that."""
+    """A missing bound is the end of the floats, unless the other bound is about there."""
     if bound is None:
-        past_floats = other is not None and _EXACT.multiply(other, sign) >= _FLOAT_MAX
+        past_floats = other is not None and _EXACT.multiply(other, sign) >= 10**_FLOAT_POWER
         return (_INT_MAX if past_floats else _FLOAT_MAX).copy_sign(sign), False
-    return (_INT_MAX.copy_sign(sign), False) if bound.copy_abs() > _INT_MAX else (bound, exclusive)
+    return bound, exclusive
 
 
 def _as_floats(bound: _Bound, *, upward: bool) -> Decimal:
@@ -205,6 +200,11 @@ def _common_multiple(values: tuple[Decimal, ...]) -> Step | None:
         multiple = math.lcm(multiple, modulus * 10 ** (scale - own_scale))
         step = _step(_EXACT.scaleb(Decimal(multiple), -scale))
     return step
+
+
+def _divides(divisor: Step, step: Step) -> bool:
+    shift = divisor.scale - step.scale
+    return shift >= 0 and step.modulus * 10**shift % divisor.modulus == 0
 
 
 def _step(value: Decimal) -> Step:

@@ -38,8 +38,8 @@ PLAIN_DECIMAL = r"(?!-[0.]*$)-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?"
 PLAIN_INTEGER = "(?:0|-?[1-9][0-9]{0,307})"
 COMPLEX = rf"{PLAIN_DECIMAL}(?:(?:[+-][0-9]+(?:\.[0-9]+)?)?j)?"
 DURATION = (
-    f"P(?:{_COUNT}W|(?!$)(?:{_COUNT}Y)?(?:{_COUNT}M)?(?:{_COUNT}D)?"
-    f"(?:T(?!$)(?:{_COUNT}H)?(?:{_COUNT}M)?(?:{_COUNT}S)?)?)"
+    f"-?P(?:{_COUNT}W|(?!$)(?:{_COUNT}Y)?(?:{_COUNT}M)?(?:{_COUNT}D)?"
+    rf"(?:T(?!$)(?:{_COUNT}H)?(?:{_COUNT}M)?(?:{_COUNT}(?:\.{_COUNT})?S)?)?)"
 )
 BY_FORMAT = {
     "base64": _BASE64.format("+/"),
