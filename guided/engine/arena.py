@@ -19,7 +19,8 @@ MAX_NODES: Final = 1 << 22
 MAX_STOP_TOKENS: Final = 1024
 POOL_WORDS: Final = 1 << 25
 STACK_WORDS: Final = 1 << 23
-MEMO_SLOTS: Final = 1 << 19
+BUCKET_SLOTS: Final = 2 * MAX_TERMS
+MEMO_SLOTS: Final = 1 << 17
 MAX_DEPTH: Final = 5000
 """Nested derivatives. Each takes a few hundred bytes of the thread's stack."""
 
@@ -53,8 +54,8 @@ class Term(Record):
     a: Int32
     b: Int32
     c: Int32
-    chain: Int32
-    """The next term in the same hash bucket."""
+    derived: Int32
+    """The first derivative taken, as `1 + symbol, result`. Most terms never need a second."""
     shortest: Int32
     """Symbols in a short completion; 0 exactly when the term may be empty."""
     touched: Int64
@@ -69,7 +70,7 @@ class Notes(Record):
     mask: Int32
     """Where its mask's recipe is in the pool."""
     head: Int32
-    """For a unit: the recipe that has its exits too."""
+    """For a unit: the recipe that has its exits too. For `unit, rest`: that, with exits walked."""
     lead: Int32
     """1 + the first symbol of its short completion."""
     cost: Int32
@@ -103,13 +104,15 @@ class Arena(Record):
     # The tables come first and are multiples of 64 bytes, which aligns them to cache lines.
     terms: Annotated[list[Term], Term, MAX_TERMS]
     notes: Annotated[list[Notes], Notes, MAX_TERMS]
-    buckets: Annotated[Ints, "i4", MAX_TERMS]
+    buckets: Annotated[Ints, "i4", BUCKET_SLOTS]
     memo: Annotated[Ints, "i8", MEMO_SLOTS]
     """Derivatives, direct-mapped: a newer one overwrites an older one."""
     reached: Annotated[Ints, "i8", MAX_TERMS]
     """By term: the stamp of the last traversal that met it."""
     searched: Annotated[Ints, "i8", MAX_TERMS]
     """Likewise for the search over tokens, which runs other traversals as it goes."""
+    unfolded: Annotated[Ints, "i8", MAX_TERMS]
+    """Likewise for the stacks of one derivative, which all the other traversals ask for."""
     nodes: Annotated[list[TrieNode], TrieNode, MAX_NODES]
     hits: Annotated[list[Hit], Hit, MAX_NODES]
     pool: Annotated[Ints, "i4", POOL_WORDS]

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from guided.engine import kinds
 from guided.engine.arena import (
-    MAX_TERMS,
     TERM_BITS,
     TERM_MASK,
     Arena,
@@ -115,7 +114,7 @@ def new_generation(address: int, full_generation: int) -> int:
         notes = arena.notes[term]
         notes.mask = notes.head = notes.lead = notes.cost = 0
     if arena.generation:
-        for at in range(MAX_TERMS):
+        for at in range(len(arena.buckets)):
             arena.buckets[at] = 0
         for at in range(len(arena.memo)):
             arena.memo[at] = 0
@@ -124,7 +123,7 @@ def new_generation(address: int, full_generation: int) -> int:
     arena.term_count = kinds.UNKNOWN + 1
     arena.terms[FAIL].shortest = DEAD
     for term in (kinds.ANYTHING, kinds.UNKNOWN):
-        arena.terms[term].touched = ALL_GROUPS
+        arena.terms[term].touched, arena.terms[term].derived = ALL_GROUPS, 0
         for word in range(4):
             arena.terms[term].first[word] = -1
     arena.terms[kinds.UNKNOWN].shortest = HUGE
@@ -197,7 +196,7 @@ def fill(address: int, handle: int, limit: int, bitmask: Bitmask, row: int) -> i
 
 @entry
 def fill_rows(cursors: Integers, bitmask: Bitmask) -> None:
-    """`cursors` has each row's context, then each row's handle; a row with no context is skipped."""
+    """`cursors` has each row's context, then each row's handle; a row with no context is left."""
     rows = len(cursors) >> 1
     if rows > len(bitmask):
         raise BadArgument

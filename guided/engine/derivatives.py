@@ -5,6 +5,7 @@ Every derivative but FAIL can be completed.
 
 import guided.engine.members as members
 import guided.engine.search as search
+import guided.engine.stacks as stacks
 from guided.engine import kinds
 from guided.engine.arena import MAX_TERMS, MEMO_SLOTS, TERM_BITS, TERM_MASK, Arena, descend
 from guided.engine.escapes import read_byte
@@ -29,6 +30,7 @@ from guided.engine.terms import (
     intern,
     pop_merged,
     push_alternatives,
+    push_stacked,
     repeat,
     sequence,
     stacked,
@@ -60,15 +62,24 @@ def _plain(arena: Arena, term: int, symbol: int) -> int:
 
 @inline
 def _recall(arena: Arena, term: int, symbol: int) -> int:
-    if symbol < CONTROLS and not may_start(arena, term, symbol & 255):
-        return FAIL
+    if symbol < CONTROLS:
+        if not may_start(arena, term, symbol & 255):
+            return FAIL
+        derived = arena.terms[term].derived
+        if derived >> TERM_BITS == symbol + 1:
+            return derived & TERM_MASK
+        if not derived:
+            return _MISS
     entry = arena.memo[_slot(term, symbol)]
     return entry & TERM_MASK if entry >> TERM_BITS == _key(term, symbol) else _MISS
 
 
 @inline
 def _memoise(arena: Arena, term: int, symbol: int, result: int) -> None:
-    arena.memo[_slot(term, symbol)] = _key(term, symbol) << TERM_BITS | result
+    if symbol < CONTROLS and not arena.terms[term].derived:
+        arena.terms[term].derived = (symbol + 1) << TERM_BITS | result
+    else:
+        arena.memo[_slot(term, symbol)] = _key(term, symbol) << TERM_BITS | result
 
 
 @inline
@@ -98,7 +109,9 @@ def _derive_anew(arena: Arena, term: int, symbol: int) -> int:
     ):
         return FAIL if term == EMPTY else term
     descend(arena)
-    if kind == kinds.SEQUENCE:
+    if stacks.may_fork(arena, term):
+        result = stacks.derive_stacks(arena, term, symbol)
+    elif kind == kinds.SEQUENCE:
         result = _derive_sequence(arena, record.a, record.b, symbol)
     elif kind == kinds.UNION:
         base = arena.top
@@ -128,10 +141,7 @@ def _derive_sequence(arena: Arena, head: int, rest: int, symbol: int) -> int:
     if past == FAIL and kind_of(arena, inside) != kinds.UNION:
         return stacked(arena, inside, rest)
     base = arena.top
-    while kind_of(arena, inside) == kinds.UNION:
-        push_alternatives(arena, stacked(arena, arena.terms[inside].a, rest))
-        inside = arena.terms[inside].b
-    push_alternatives(arena, stacked(arena, inside, rest))
+    push_stacked(arena, inside, rest)
     push_alternatives(arena, past)
     return pop_merged(arena, base)
 

@@ -3,10 +3,9 @@
 import itertools
 import mmap
 import weakref
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, MutableMapping
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -23,7 +22,7 @@ from guided.engine.arena import (
     Stale,
     TooDeep,
 )
-from guided.engine.stored_index import WORTH_STORING, open_index
+from guided.engine.stored_index import open_index
 from guided.errors import LimitError, UsageError, VocabularyError
 from guided.limits import Limits
 from guided.terms.program import Fragment, Program, TokenName
@@ -50,15 +49,14 @@ class Engine:
         dtype = jit.dtype_of(Arena)
         private = {"flags": mmap.MAP_PRIVATE} if hasattr(mmap, "MAP_PRIVATE") else {}
         memory = mmap.mmap(-1, dtype.itemsize, **private)
-        if len(vocabulary) >= WORTH_STORING:
-            with suppress(AttributeError, OSError):  # fewer page faults, where Linux allows it
-                memory.madvise(mmap.MADV_HUGEPAGE)
         records = np.frombuffer(memory, dtype)
         self.address: int = records.ctypes.data
         self.arena: Any = records[0]
         self.arena["pool_limit"], self.arena["term_limit"] = POOL_WORDS, MAX_TERMS
         open_index(self.arena, self.address, vocabulary)
         self.generation = calls.new_generation(self.address, 0)
+        self.imported: dict[str, int] = {}
+        """By a constraint's digest: the generation that has its stored masks."""
         self.mask_words = int(self.arena["mask_words"])
         self.settings = lru_cache(maxsize=64)(_settings_for(self.address))
 
@@ -87,6 +85,9 @@ class Engine:
                     "start at one place; use a counted repeat, or nest less"
                 ) from None
 
+    def renew(self) -> None:
+        self.generation = calls.new_generation(self.address, self.generation)
+
     def is_current(self, handle: int) -> bool:
         return handle >> calls.GENERATION_SHIFT == self.generation
 
@@ -108,8 +109,8 @@ class Binding:
     """An engine, as one vocabulary uses it: that vocabulary names the control tokens."""
 
     _serials = itertools.count()
-    _engines: "weakref.WeakValueDictionary[str, Engine]" = weakref.WeakValueDictionary()
-    _known: "weakref.WeakKeyDictionary[Vocabulary, Binding]" = weakref.WeakKeyDictionary()
+    _engines: ClassVar[MutableMapping[str, Engine]] = weakref.WeakValueDictionary()
+    _known: ClassVar[MutableMapping[Vocabulary, "Binding"]] = weakref.WeakKeyDictionary()
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         engine = self._engines.get(vocabulary.fingerprint) or Engine(vocabulary)

@@ -22,8 +22,9 @@ _MANY_SUFFIXES = 2000
 
 
 @kernel
-def head_recipe(arena: Arena, unit: int, with_exits: bool) -> tuple[int, int]:
-    """The unit's recipe, and how much longer its completions may be than WORST says."""
+def head_recipe(arena: Arena, unit: int, with_exits: bool) -> tuple[int, int, int]:
+    """A recipe for the unit; the unit that it was made for, which has the same mask; and how much
+    longer this one's completions may be than WORST says."""
     if has(arena, unit, FAR_COUNT):
         arena.slack, arena.clamped = UNBOUNDED, 0
         relaxed = _relax(arena, unit, False)
@@ -31,8 +32,8 @@ def head_recipe(arena: Arena, unit: int, with_exits: bool) -> tuple[int, int]:
         recipe = _recipe_of(arena, relaxed, with_exits)
         # A dropped count binds nothing if a token and then a completion fit under it.
         if slack == UNBOUNDED or arena.horizon + arena.pool[recipe + WORST] <= slack:
-            return recipe, clamped
-    return _recipe_of(arena, unit, with_exits), 0
+            return recipe, relaxed, clamped
+    return _recipe_of(arena, unit, with_exits), unit, 0
 
 
 @kernel

@@ -169,10 +169,17 @@ def cache_path() -> Path | None:
         return None
     target = cpu_target.target_context.codegen().magic_tuple()
     build = (numba.__version__, sys.version, numba.config.BOUNDSCHECK, target)
-    digest = hashlib.sha256(repr(build).encode())
+    digest = hashlib.sha256(repr((build, source_digest())).encode())
+    return folder / f"{digest.hexdigest()[:32]}.bin"
+
+
+@cache
+def source_digest() -> str:
+    """Of every file that a kernel takes code or constants from."""
+    digest = hashlib.sha256()
     for source in (*sorted(Path(__file__).parent.glob("*.py")), groups.__file__, program.__file__):
         digest.update(Path(source).read_bytes())
-    return folder / f"{digest.hexdigest()[:32]}.bin"
+    return digest.hexdigest()
 
 
 def _compile(path: Path | None) -> bytes:

@@ -51,8 +51,10 @@ FAR_COUNT: Final = 128
 """Has a count that no single token can reach."""
 ENDLESS: Final = 256
 """Surely matches infinitely many texts."""
-PART_FLAGS: Final = OPEN | FAR_COUNT | ENDLESS
-LITERAL_LED: Final = 512
+RECURSIVE: Final = 512
+"""Uses a rule, other than inside a term that is known to be regular."""
+PART_FLAGS: Final = OPEN | FAR_COUNT | ENDLESS | RECURSIVE
+LITERAL_LED: Final = 1024
 
 # Values of `shortest`.
 UNSETTLED: Final = -1

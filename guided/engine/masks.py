@@ -27,6 +27,7 @@ from guided.engine.recipes import (
     section_of,
 )
 from guided.engine.scans import push_hits, push_suspects, scan
+from guided.engine.terms import sequence
 from guided.engine.trie import NO_SKIP, derive_token, walk
 
 
@@ -120,20 +121,34 @@ def _push_scan(arena: Arena, term: int, covered: int) -> int:
 def _push_head(arena: Arena, head: int, rest: int) -> tuple[int, int]:
     """Pushes the items of `head, rest`; returns their WORST and the groups that the head covers."""
     unit = head if kind_of(arena, head) == kinds.UNIT else arena.terms[head].a
-    recipe, extra = head_recipe(arena, unit, has_bytes(arena, rest))
-    push_recipe(arena, recipe)
-    worst = arena.pool[recipe + WORST] + extra + shortest(arena, rest)
-    hits = arena.hit_count
-    for node in section_of(arena, recipe, EXITS):
-        walk(arena, node, rest, FORGET, 0, NO_SKIP)
-    worst = max(worst, push_hits(arena, hits, 0))
-    arena.hit_count = hits
+    recipe, alike, extra = head_recipe(arena, unit, has_bytes(arena, rest))
     covered = wide_value(arena, arena.pool[recipe + COVERED])
+    if has_bytes(arena, rest):
+        recipe = _joined(arena, recipe, alike, rest)
+    else:
+        extra += shortest(arena, rest)
+    push_recipe(arena, recipe)
+    worst = arena.pool[recipe + WORST] + extra
     if unit != head:
         endless = covered if has(arena, unit, kinds.ENDLESS) else 0
         _push_near_seen(arena, unit, arena.terms[head].b, endless)
         return worst + shortest(arena, head), endless
     return worst, covered
+
+
+@inline
+def _joined(arena: Arena, recipe: int, unit: int, rest: int) -> int:
+    """The unit's recipe with its exits walked. Every step within one string or key shares it."""
+    notes = arena.notes[sequence(arena, unit, rest)]
+    if not notes.head:
+        base, hits = arena.top, arena.hit_count
+        push_recipe(arena, recipe)
+        for node in section_of(arena, recipe, EXITS):
+            walk(arena, node, rest, FORGET, 0, NO_SKIP)
+        worst = max(arena.pool[recipe + WORST] + shortest(arena, rest), push_hits(arena, hits, 0))
+        arena.hit_count = hits
+        notes.head = pop_recipe(arena, base, worst)
+    return notes.head
 
 
 @inline

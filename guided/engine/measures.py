@@ -116,11 +116,11 @@ def _measure_others(arena: Arena, record: Term) -> int:
         record.flags = kinds.HAS_CHARACTER
         record.touched = wide_value(arena, c) | (BACKSLASH if body.first[1] & _BACKSLASH_BIT else 0)
     elif kind == kinds.UNIT:
-        record.flags |= kinds.HAS_UNIT
+        record.flags = record.flags & ~kinds.RECURSIVE | kinds.HAS_UNIT
     elif kind == kinds.CAPPED:
         record.flags |= kinds.HAS_CAP
     elif kind == kinds.RULE:
-        record.flags = record.flags & ~kinds.FAR_COUNT | OPEN
+        record.flags = record.flags & ~kinds.FAR_COUNT | OPEN | kinds.RECURSIVE
     elif kind == kinds.BOTH:
         other = terms[b]
         record.flags = (record.flags | other.flags) & (kinds.HAS_CHARACTER | kinds.FAR_COUNT)

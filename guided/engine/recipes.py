@@ -12,16 +12,18 @@ from guided.engine.stack import push
 
 # A recipe opens with where each of its sections starts, and where the last one ends.
 BITMAPS = 0
-SPANS = 1  # pairs: the start and end of a list of tokens in the pool
-ALLOWED = 2
-DENIED = 3
-EXITS = 4  # of a unit: trie nodes below which tokens run on into whatever follows it
-SUSPECTS = 5  # only ever on the stack: tokens that are yet to be allowed or denied
-WORST = 6
+PARTS = 1  # other recipes, whose lists count too; their bitmaps and suspects are repeated here
+SPANS = 2  # pairs: the start and end of a list of tokens in the pool
+ALLOWED = 3
+DENIED = 4
+EXITS = 5  # of a unit: trie nodes below which tokens run on into whatever follows it
+SUSPECTS = 6  # of a part: tokens that only the whole state can allow or deny
+_END = 7
+WORST = 8
 """No allowed token leaves a state that needs more tokens than this to finish."""
-COVERED = 7
+COVERED = 9
 """Of a unit: DATA of groups whose characters it takes without end, or 0."""
-_HEADER_WORDS = 8
+_HEADER_WORDS = 10
 
 SECTION_SHIFT = 32
 VALUE_MASK = (1 << SECTION_SHIFT) - 1
@@ -47,13 +49,14 @@ def section_of(arena: Arena, recipe: int, section: int) -> Words:
     return arena.pool[arena.pool[recipe + section] : arena.pool[recipe + section + 1]]
 
 
-@inline
+@kernel
 def push_recipe(arena: Arena, recipe: int) -> None:
     """Pushes all that a recipe with no denied tokens allows."""
-    for section in (BITMAPS, SPANS):
+    for section in (BITMAPS, SUSPECTS):
         for value in section_of(arena, recipe, section):
             push_item(arena, section, value)
-    push_span(arena, arena.pool[recipe + ALLOWED], arena.pool[recipe + ALLOWED + 1])
+    if arena.pool[recipe + PARTS] < arena.pool[recipe + DENIED]:
+        push_item(arena, PARTS, recipe)
 
 
 @kernel
@@ -65,7 +68,7 @@ def pop_recipe(arena: Arena, base: int, worst: int) -> int:
     for at in range(base, arena.top):
         pool[recipe + (stack[at] >> SECTION_SHIFT)] += 1
     end = recipe + _HEADER_WORDS
-    for section in range(SUSPECTS + 1):
+    for section in range(_END + 1):
         end += pool[recipe + section]
         pool[recipe + section] = end
     for at in range(arena.top - 1, base - 1, -1):
@@ -88,11 +91,18 @@ def paint(arena: Arena, recipe: int, words: Words) -> None:
         for at in range(1, len(bitmaps)):
             add_all(words, bitmap_at(arena, bitmaps[at]))
     clear_all(words[arena.mask_words if len(bitmaps) else 0 :])
+    _add_lists(arena, recipe, words)
+    for token in section_of(arena, recipe, DENIED):
+        clear_bit(words, token)
+
+
+@kernel
+def _add_lists(arena: Arena, recipe: int, words: Words) -> None:
+    for part in section_of(arena, recipe, PARTS):
+        _add_lists(arena, part, words)
     spans = section_of(arena, recipe, SPANS)
     for at in range(0, len(spans), 2):
         for token in arena.pool[spans[at] : spans[at + 1]]:
             set_bit(words, token)
     for token in section_of(arena, recipe, ALLOWED):
         set_bit(words, token)
-    for token in section_of(arena, recipe, DENIED):
-        clear_bit(words, token)

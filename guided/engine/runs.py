@@ -9,12 +9,13 @@ from guided.engine.arena import Arena
 from guided.engine.bitmaps import add_all, bitmap_at, new_bitmap
 from guided.engine.bits import lowest_bit
 from guided.engine.derivatives import derive
-from guided.engine.fields import kind_of, nullable, shortest, wide_value
+from guided.engine.fields import nullable, shortest, wide_value
 from guided.engine.fronts import ALL_LEAVES, push_front
 from guided.engine.index import LONGEST_RUN
 from guided.engine.jit import inline, kernel
 from guided.engine.kinds import CHARACTER, EVERY, FAIL, LITERAL, SOME
 from guided.engine.measures import BYTE_GROUPS
+from guided.engine.stack import pop
 from guided.engine.terms import wide_data
 from guided.terms.groups import GROUP_COUNT
 
@@ -26,17 +27,17 @@ _TYPICAL_TOKEN = 12  # characters; longer runs take in few more tokens
 
 
 @kernel
-def _survives(arena: Arena, term: int, groups: int) -> tuple[int, int]:
-    """How many characters of the groups the term surely survives, and a bound on the length of
-    its completion after any of them."""
+def _survives(arena: Arena, term: int, groups: int) -> tuple[int, int, int]:
+    """How many characters of the groups the term surely survives; a bound on the length of its
+    completion after any of them; and the term that is left."""
     worst = shortest(arena, term)
     for length in range(LONGEST_RUN):
         after = derive(arena, term, EVERY + groups)
         if after in (FAIL, term):
-            return length if after == FAIL else UNLIMITED, worst
+            return length if after == FAIL else UNLIMITED, worst, term
         term = after
         worst = max(worst, shortest(arena, term))
-    return LONGEST_RUN, worst
+    return LONGEST_RUN, worst, term
 
 
 @inline
@@ -48,12 +49,15 @@ def _weight(arena: Arena, groups: int) -> int:
     return weight
 
 
-@inline
-def _undisturbed(arena: Arena, groups: int, base: int, end: int) -> int:
-    """The groups, less those that a narrower leaf reacts to, such as the start of an end marker."""
+@kernel
+def _undisturbed(arena: Arena, term: int, groups: int) -> int:
+    """The groups, less those that only some leaves at the term's front take, such as the first
+    character of an end marker."""
+    base = arena.top
+    push_front(arena, term, ALL_LEAVES)
     kept = groups
-    for at in range(base, end):
-        leaf = arena.terms[arena.stack[at]]
+    while arena.top > base:
+        leaf = arena.terms[pop(arena)]
         if leaf.kind != CHARACTER or groups & ~wide_value(arena, leaf.b):
             kept &= ~(BYTE_GROUPS[leaf.a] if leaf.kind == LITERAL else leaf.touched)
     return kept
@@ -61,25 +65,28 @@ def _undisturbed(arena: Arena, groups: int, base: int, end: int) -> int:
 
 @kernel
 def widest_run(arena: Arena, term: int) -> tuple[int, int, int]:
-    """DATA of the groups that take in most tokens, or NO_GROUPS; then as for `_survives`."""
+    """DATA of the groups that take in most tokens, or NO_GROUPS; how many characters of them the
+    term survives; and a bound on the length of its completion after any."""
     base = arena.top
     push_front(arena, term, ALL_LEAVES)
-    end = arena.top
     best, best_score, tried = (NO_GROUPS, 0, 0), 0, 0
-    for at in range(base, end):
-        if kind_of(arena, arena.stack[at]) != CHARACTER or tried == _CANDIDATES:
+    while arena.top > base and tried < _CANDIDATES:
+        leaf = arena.terms[pop(arena)]
+        members = wide_value(arena, leaf.b) if leaf.kind == CHARACTER else 0
+        if _weight(arena, members) * _TYPICAL_TOKEN <= best_score:
             continue
-        covered = wide_value(arena, arena.terms[arena.stack[at]].b)
-        for narrowed in (False, True):
-            members = _undisturbed(arena, covered, base, end) if narrowed else covered
-            weight = _weight(arena, members)
-            if weight * _TYPICAL_TOKEN <= best_score or (narrowed and members == covered):
-                break
-            tried += not narrowed
-            groups = wide_data(arena, members)
-            length, worst = _survives(arena, term, groups)
-            if weight * min(length, _TYPICAL_TOKEN) > best_score:
-                best, best_score = (groups, length, worst), weight * min(length, _TYPICAL_TOKEN)
+        tried += 1
+        groups = wide_data(arena, members)
+        length, worst, left = _survives(arena, term, groups)
+        if length < _TYPICAL_TOKEN:
+            # Fewer groups may last longer, or end cleanly, with no longer token left to walk.
+            fewer = _undisturbed(arena, left, _undisturbed(arena, term, members))
+            if fewer != members and 2 * _weight(arena, fewer) > _weight(arena, members):
+                members, groups = fewer, wide_data(arena, fewer)
+                length, worst, left = _survives(arena, term, groups)
+        score = _weight(arena, members) * min(length, _TYPICAL_TOKEN)
+        if score > best_score:
+            best, best_score = (groups, length, worst), score
     arena.top = base
     return best
 

@@ -1,6 +1,14 @@
 """Constructors. They simplify and intern, so that equal terms are mostly the same integer."""
 
-from guided.engine.arena import TERM_BITS, TERM_MASK, Arena, ArenaFull, spend
+from guided.engine.arena import (
+    BUCKET_SLOTS,
+    MAX_TERMS,
+    TERM_BITS,
+    TERM_MASK,
+    Arena,
+    ArenaFull,
+    spend,
+)
 from guided.engine.fields import kind_of
 from guided.engine.jit import inline, kernel
 from guided.engine.kinds import (
@@ -8,7 +16,6 @@ from guided.engine.kinds import (
     DATA,
     EMPTY,
     FAIL,
-    LITERAL,
     LITERAL_LED,
     REPEAT,
     SEQUENCE,
@@ -19,33 +26,46 @@ from guided.engine.kinds import (
 from guided.engine.measures import measure
 from guided.engine.stack import push, sort
 
-_NEARBY_BUCKETS = 1 << 13
+_LINE_SLOTS = 16
+_LINES = BUCKET_SLOTS // _LINE_SLOTS
+_TERMS_PER_LINE = MAX_TERMS // _LINES
+_MIXER = 0x3C6EF372FE94F82B
 
 
 @kernel
 def intern(arena: Arena, kind: int, a: int, b: int, c: int) -> int:
-    spread = (((a * 0x2545F491 + b) * 0x4F6CDD1D + c) * 0x3C6EF372FE94F82B + (kind << 50)) >> 36
-    if kind in (SEQUENCE, UNION, BRANCH, LITERAL):
-        # New terms are made of recent ones, so this keeps the buckets in use within the cache.
-        spread = max(a, b) + (spread & (_NEARBY_BUCKETS - 1))
-    bucket = spread & TERM_MASK
-    term = arena.buckets[bucket]
-    while term:
-        record = arena.terms[term]
-        if record.a == a and record.b == b and record.c == c and record.kind == kind:
-            return term
-        term = record.chain
-        arena.work -= 1
+    """A slot holds `tag, term`. The search starts near the newest of the fields, since new terms
+    are made of recent ones and those slots are in the CPU's cache; it widens at each full line."""
+    mixed = ((a * 0x2545F491 + b) * 0x4F6CDD1D + c + (kind << 40)) * _MIXER
+    tag = mixed >> 54 & 0x3FF
+    home = max(a & TERM_MASK, b & TERM_MASK, c & TERM_MASK) // _TERMS_PER_LINE
+    window = 32
+    while True:
+        line = (home + (mixed >> 32 & window - 1) & _LINES - 1) * _LINE_SLOTS
+        for slot in range(line, line + _LINE_SLOTS):
+            entry = arena.buckets[slot]
+            if entry == 0:
+                term = _new_term(arena, kind, a, b, c)
+                arena.buckets[slot] = tag << TERM_BITS | term
+                return term
+            if entry >> TERM_BITS == tag:
+                record = arena.terms[entry & TERM_MASK]
+                if record.a == a and record.b == b and record.c == c and record.kind == kind:
+                    return entry & TERM_MASK
+        window = min(window * 16, _LINES)
+        mixed = (mixed + 1) * _MIXER
+
+
+@inline
+def _new_term(arena: Arena, kind: int, a: int, b: int, c: int) -> int:
     spend(arena, 1)
     term = arena.term_count
     if term >= arena.term_limit:
         raise ArenaFull
-    arena.term_count = term + 1
     record = arena.terms[term]
-    record.kind, record.a, record.b, record.c = kind, a, b, c
+    record.kind, record.a, record.b, record.c, record.derived = kind, a, b, c, 0
     measure(arena, term)
-    record.chain = arena.buckets[bucket]
-    arena.buckets[bucket] = term
+    arena.term_count = term + 1
     return term
 
 
@@ -117,6 +137,15 @@ def push_alternatives(arena: Arena, term: int) -> None:
 
 
 @kernel
+def push_stacked(arena: Arena, heads: int, rest: int) -> None:
+    """Pushes the alternatives of `heads, rest`, with a union among the heads taken apart."""
+    while kind_of(arena, heads) == UNION:
+        push_alternatives(arena, stacked(arena, arena.terms[heads].a, rest))
+        heads = arena.terms[heads].b
+    push_alternatives(arena, stacked(arena, heads, rest))
+
+
+@kernel
 def pop_union(arena: Arena, base: int) -> int:
     """Pops the alternatives above `base`, none of them a union."""
     end = arena.top
@@ -134,8 +163,7 @@ def pop_union(arena: Arena, base: int) -> int:
 
 @kernel
 def pop_merged(arena: Arena, base: int) -> int:
-    """`pop_union`, with alternatives of equal heads made one. This bounds a state by the number
-    of heads, which keeps ambiguous grammars polynomial."""
+    """`pop_union`, with alternatives of equal heads made one."""
     end = arena.top
     stack = arena.stack
     if end - base < 2:
@@ -172,7 +200,7 @@ def pop_merged(arena: Arena, base: int) -> int:
 
 @kernel
 def either(arena: Arena, first: int, second: int) -> int:
-    if first == FAIL or first == second:
+    if first in (FAIL, second):
         return second
     if second == FAIL:
         return first

@@ -104,14 +104,14 @@ class BoundedMatcher(Matcher):
         try:
             proof = listed(calls.ending_after, self._context, self._trail[0], token, left - 1)
         except Interrupt:
-            proof = self._attempt(
+            proof = self.call(
                 lambda *state: listed(calls.ending_after, *state, token, left - 1)
             )
         return None if proof is None else tuple(proof)
 
     def _way_out(self, witness: tuple[int, ...], inside: int) -> tuple[int, ...]:
         """The only tokens allowed from here, once the cap is reached."""
-        if inside < self._attempt(calls.token_cap):
+        if inside < self.call(calls.token_cap):
             return ()
         return witness or tuple(self.ending())
 

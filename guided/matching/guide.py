@@ -44,7 +44,7 @@ class Guide:
         self.constraint = constraint
         self.vocabulary = vocabulary
         self.limits = limits
-        self._fragment = constraint.lower(limits)
+        self.fragment = constraint.lower(limits)
         self._binding = Binding.of(vocabulary)
         self.engine = self._binding.engine
         self._settings = self.engine.settings(limits.max_step_work, vocabulary.stop_tokens)
@@ -62,7 +62,7 @@ class Guide:
     @property
     def unenforced(self) -> list[str]:
         """JSON pointers to what a lenient schema leaves unchecked."""
-        return list(self._fragment.unenforced)
+        return list(self.fragment.unenforced)
 
     @property
     def min_tokens(self) -> int:
@@ -86,7 +86,7 @@ class Guide:
         if stop_tokens is not None:
             settings = self.engine.settings(self.limits.max_step_work, self._ids(stop_tokens))
         leading_space = bool(leading_space)
-        if max_tokens is None and not self._fragment.capped:
+        if max_tokens is None and not self.fragment.capped:
             return Matcher(self, settings, leading_space)
         budget, ending = calls.NO_LIMIT, ()
         if max_tokens is not None:
@@ -130,7 +130,7 @@ class Guide:
             else:
                 try:
                     work = self.limits.max_compile_work
-                    handle, _ = self._binding.build(self._fragment, context, work)
+                    handle, _ = self._binding.build(self.fragment, context, work)
                 except RecursionError:
                     raise self.limits.exceeded("max_depth") from None
             self._starts[leading_space] = handle

@@ -39,7 +39,7 @@ class Matcher:
         self._leading_space = leading_space
         self._trail: Trail = (guide._starts[leading_space], None, None)
         if not self._trail[0]:
-            self._attempt(calls.is_live)
+            self.call(calls.is_live)
 
     def fill_mask(self, bitmask: Any, row: int = 0) -> None:
         """Writes one whole row: bit `t & 31` of word `t >> 5` is 1 if token `t` is allowed."""
@@ -57,7 +57,7 @@ class Matcher:
             token = index(token)
             handle = advance(self._context, trail[0], token)
         except (Interrupt, TypeError, OverflowError):
-            handle = self._attempt(advance, self._checked_token(token))
+            handle = self.call(advance, self._checked_token(token))
             trail = self._trail
         if not handle:
             return False
@@ -112,12 +112,12 @@ class Matcher:
     def can_stop_after(self, text: str | bytes) -> bool:
         """Whether the output would be complete after this text, budget aside."""
         data = as_text(text)
-        handle, length = self._attempt(calls.advance_text, data)
+        handle, length = self.call(calls.advance_text, data)
         return length == len(data) and bool(handle & calls.CAN_STOP)
 
     def ending(self) -> list[int]:
         """The tokens of a short valid ending, without the stop token."""
-        tokens = self._attempt(lambda *state: listed(calls.ending, *state))
+        tokens = self.call(lambda *state: listed(calls.ending, *state))
         if tokens is None:
             raise LimitError(
                 "the constraint's shortest text is too long to write; lower its counts"
@@ -128,7 +128,7 @@ class Matcher:
         """The tokens that must come next, as the tokenizer would split them. A tail that a longer
         token could cross is left out."""
         symbols = np.empty(_MOST_FORCED, np.int64)
-        count = self._attempt(calls.forced_symbols, symbols)
+        count = self.call(calls.forced_symbols, symbols)
         if not count:
             return []
         before = self._last_tokens(_CONTEXT_TOKENS)
@@ -152,7 +152,7 @@ class Matcher:
         if not hasattr(row, "__index__") or not 0 <= row < len(words):
             raise UsageError(f"row {row!r} is not in a bitmask of {len(words)} rows")
         try:
-            return self._attempt(fill, limit, words, index(row))
+            return self.call(fill, limit, words, index(row))
         except calls.OnlyStopText:
             raise UsageError(
                 "the constraint can go on only with text tokens that are among stop_tokens; "
@@ -165,13 +165,14 @@ class Matcher:
             raise UsageError(f"{token!r} is not a token id; this vocabulary has 0 to {count - 1}")
         return token
 
-    def _attempt(self, call: Callable[..., Result], *arguments: Any) -> Result:
+    def call(self, kernel: Callable[..., Result], *arguments: Any) -> Result:
+        """Runs one of the engine's calls on this state, through any change of generation."""
         engine = self.guide.engine
 
         def action() -> Result:
             if not engine.is_current(self._trail[0]):
                 self._replay()
-            return call(self._context, self._trail[0], *arguments)
+            return kernel(self._context, self._trail[0], *arguments)
 
         return engine.attempt(action, self.guide.limits, "max_step_work")
 

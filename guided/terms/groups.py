@@ -4,12 +4,13 @@ The index records which groups each token holds, and a character class records w
 takes in. Comparing the two settles most tokens without reading their bytes.
 """
 
-import re
 import string
 import sys
 from bisect import bisect_right
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
+
+import numpy as np
 
 Ranges = Sequence[tuple[int, int]]
 """Code points, as sorted, inclusive ranges that neither touch nor overlap."""
@@ -39,11 +40,13 @@ ASCII_GROUP = tuple(
 BACKSLASH = ASCII_GROUP[ord("\\")]
 
 
+_END_OF_WORDS = 0x40000
+"""Past the first four planes lie only tags, selectors and private use."""
+
+
 @cache
 def all_characters() -> str:
     """Every code point, in order: what a regex is run over to list a class."""
-    import numpy as np
-
     codes = np.arange(sys.maxunicode + 1, dtype="<u4")
     return codes.tobytes().decode("utf-32-le", "surrogatepass")
 
@@ -51,10 +54,15 @@ def all_characters() -> str:
 @cache
 def non_ascii_runs() -> tuple[tuple[int, int, int], ...]:
     """(first, last, group) for each run of characters past ASCII."""
-    runs = re.compile(r"(\w+)|([\s\ufeff]+)|([^\w\s\ufeff\ud800-\udfff]+)")
+    characters = np.arange(_END_OF_WORDS, dtype=np.uint32).view("U1")
+    labels = np.strings.isalnum(characters) + 2 * np.strings.isspace(characters).view(np.int8)
+    labels[0xFEFF] = 2  # a space in ECMA-262
+    labels[:128] = labels[0xD800:0xE000] = -1
+    starts = np.flatnonzero(labels[1:] != labels[:-1]) + 1
+    ends = [*starts[1:].tolist(), sys.maxunicode + 1]
+    runs = zip(starts.tolist(), ends, labels[starts].tolist(), strict=True)
     return tuple(
-        (run.start(), run.end() - 1, (WORD, SPACE, OTHER)[(run.lastindex or 0) - 1])
-        for run in runs.finditer(all_characters(), 128)
+        (at, end - 1, (OTHER, WORD, SPACE)[label]) for at, end, label in runs if label >= 0
     )
 
 
@@ -67,16 +75,17 @@ def classify(ranges: Ranges) -> tuple[int, int]:
             touched |= 1 << i
             covered |= (shared == members) << i
     if ranges and ranges[-1][1] >= 128:
-        missed, met = _classify_non_ascii(ranges)
+        beyond = tuple((max(first, 128), last) for first, last in ranges if last >= 128)
+        missed, met = _classify_non_ascii(beyond)
         covered |= (WORD | SPACE | OTHER) & ~missed | (0 if missed else PARTIAL)
         touched |= met | PARTIAL
     return covered, touched
 
 
-def _classify_non_ascii(ranges: Ranges) -> tuple[int, int]:
+@lru_cache(maxsize=256)
+def _classify_non_ascii(beyond: tuple[tuple[int, int], ...]) -> tuple[int, int]:
     """The groups that have a character outside the ranges, and those that have one inside."""
-    beyond = [(max(first, 128), last) for first, last in ranges if last >= 128]
-    if beyond in ([(128, sys.maxunicode)], [(128, 0xD7FF), (0xE000, sys.maxunicode)]):
+    if beyond in (((128, sys.maxunicode),), ((128, 0xD7FF), (0xE000, sys.maxunicode))):
         return 0, WORD | SPACE | OTHER
     starts = [first for first, _ in beyond]
     missed = met = 0
