@@ -31,14 +31,9 @@ _DATABASE = "cache.db"  # diskcache's name for it
 _CHECKSUM_BYTES = 32
 _WAIT_SECONDS = 5
 # SQLite's faults that lie in the surroundings, so that a new database would not cure them.
-_PASSING_FAULTS = {
-    sqlite3.SQLITE_BUSY,
-    sqlite3.SQLITE_CANTOPEN,
-    sqlite3.SQLITE_FULL,
-    sqlite3.SQLITE_IOERR,
-    sqlite3.SQLITE_LOCKED,
-    sqlite3.SQLITE_PERM,
-}
+_OUT_OF_REACH = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_LOCKED}
+# A full disk gives these, and so can damage.
+_OUT_OF_ROOM = {sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR}
 
 # No connection outlives a call, and a fork waits for the call: SQLite's locks do not survive one.
 _in_use = threading.Lock()
@@ -88,7 +83,7 @@ def private_folder(name: str) -> Path | None:
 
 
 def load(key: str) -> Arrays | None:
-    for _, value in _rows("WHERE key = ?", key):
+    for _, value in _rows("WHERE key = ? AND raw = 1", key):
         if (header := _header(key, value)) is not None:
             stream = io.BytesIO(value)
             stream.seek(value.index(b"\n", _CHECKSUM_BYTES) + 1)
@@ -108,7 +103,11 @@ def save(key: str, arrays: Mapping[str, NDArray[Any]], description: Description)
         return False
 
     def write(cache: Any) -> None:
-        cache.set(key, _checksum(key, body) + body)
+        value = _checksum(key, body) + body
+        with cache.transact():
+            cache.set(key, value)
+            if cache.get(key) != value:
+                raise sqlite3.DatabaseError("a damaged index hides the entry")
         while cache.volume() > MAX_BYTES and len(cache) > 1:
             cache.delete(next(iter(cache)))
 
@@ -194,11 +193,17 @@ def _change(action: Callable[[Any], object]) -> bool:
                 action(cache)
             return True
         except Exception as error:  # diskcache trusts its tables, so damage raises anything
-            cause = error.__context__ or error
-            passing = getattr(cause, "sqlite_errorcode", 0) & 0xFF in _PASSING_FAULTS
-            if passing or not may_start_afresh or not clear():
+            if not (may_start_afresh and _is_damage(error, folder) and clear()):
                 break
     return False
+
+
+def _is_damage(error: Exception, folder: Path) -> bool:
+    codes = {getattr(fault, "sqlite_errorcode", 0) & 0xFF for fault in (error, error.__context__)}
+    if codes & _OUT_OF_ROOM:
+        with suppress(sqlite3.Error), _connection(folder, "rw") as connection:
+            return bool(connection.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",))
+    return not codes & _OUT_OF_REACH
 
 
 def _open_cache(folder: Path) -> Any:

@@ -143,7 +143,7 @@ def test_damage_anywhere_is_a_miss_and_is_mended(database):
     generator = random.Random(0)
     store.save("a", ARRAYS, {})
     whole, misses = database.read_bytes(), 0
-    for _ in range(int(os.environ.get("GUIDED_FUZZ_ROUNDS", "100"))):
+    for _ in range(int(os.environ.get("GUIDED_FUZZ_ROUNDS", "150"))):
         page = generator.randrange(0, len(whole), 4096)
         at = page + generator.choice([generator.randrange(110), generator.randrange(4096)])
         noise = generator.randbytes(generator.choice([1, 4, 300]))

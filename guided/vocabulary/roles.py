@@ -4,7 +4,6 @@ Flags mislead: some end-of-turn tokens are flagged as text. So do names: `</s>` 
 learnt token in Qwen2. A name therefore counts only for a token that was put in by hand.
 """
 
-import operator
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -77,16 +76,13 @@ def build_table(description: Description, settings: Settings) -> TokenTable:
 
 
 def overrule(
-    table: TokenTable,
-    stop_tokens: Iterable[int] | None,
-    control_tokens: Mapping[str, int] | None = None,
+    table: TokenTable, stop_tokens: list[int] | None, ids: Mapping[str, int]
 ) -> TokenTable:
-    """Applies the caller's word: these stop tokens instead, and these control tokens besides."""
-    ids = dict(zip(control_tokens or (), _ids((control_tokens or {}).values()), strict=True))
+    """Applies the caller's word: these stop tokens instead, and these control `ids` besides."""
     if stop_tokens is None:
         stops = {*table.stop_tokens, *_stops_by_name(ids, end_of_text=not table.stop_tokens)}
     else:
-        stops = set(_ids(stop_tokens))
+        stops = set(stop_tokens)
     new_ids = [*ids.values(), *(stops if table.open_ended else ())]
     spellings = list_by_id(dict.fromkeys(new_ids) | dict(enumerate(table.spellings())))
     for token in stops:
@@ -105,13 +101,6 @@ def overrule(
         stop_tokens=tuple(sorted(stops)),
         open_ended=False,
     )
-
-
-def _ids(tokens: Iterable[int]) -> list[int]:
-    try:
-        return [operator.index(token) for token in tokens]
-    except TypeError:
-        raise VocabularyError(f"expected a list of token ids, not {tokens!r}") from None
 
 
 def _with_added(

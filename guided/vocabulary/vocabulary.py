@@ -37,6 +37,7 @@ class Vocabulary:
         self.stop_tokens = table.stop_tokens
         self.dummy_space = table.dummy_space
         """Whether the tokenizer's own decoder drops one space from the start of a text."""
+        self._last_overruled: tuple[object, Vocabulary] | None = None
 
     @classmethod
     def load(
@@ -58,7 +59,7 @@ class Vocabulary:
         else:
             vocabulary = cls._of_object(source)
         if stop_tokens is not None or control_tokens is not None:
-            return cls(overrule(vocabulary.table, stop_tokens, control_tokens))
+            return vocabulary._overruled(stop_tokens, control_tokens)
         if vocabulary.table.open_ended:
             raise VocabularyError(
                 f"{source}: a tiktoken rank file lists no control or stop tokens; give them, as in "
@@ -73,7 +74,7 @@ class Vocabulary:
         for token, spelling in enumerate(spellings):
             if spelling is not None and not isinstance(spelling, bytes):
                 raise VocabularyError(f"token {token} must be bytes or None, not {spelling!r}")
-        return cls(overrule(TokenTable(*pack(spellings)), stop_tokens))
+        return cls(overrule(TokenTable(*pack(spellings)), _token_ids(stop_tokens), {}))
 
     @classmethod
     def _of_object(cls, tokenizer: Any) -> "Vocabulary":
@@ -85,6 +86,20 @@ class Vocabulary:
             weakref.finalize(tokenizer, _loaded.pop, key, None)
             _loaded[key] = current, vocabulary
         return vocabulary
+
+    def _overruled(
+        self, stop_tokens: Iterable[int] | None, control_tokens: Mapping[str, int] | None
+    ) -> "Vocabulary":
+        """A host asks for the same one on every call, and a new one would need a new index."""
+        stops = None if stop_tokens is None else _token_ids(stop_tokens)
+        if not isinstance(named := control_tokens or {}, Mapping):
+            raise VocabularyError(f"control_tokens must map names to ids, not {named!r}")
+        controls = dict(zip(map(str, named), _token_ids(named.values()), strict=True))
+        last = self._last_overruled
+        if last is None or last[0] != (stops, controls):
+            last = (stops, controls), Vocabulary(overrule(self.table, stops, controls))
+            self._last_overruled = last
+        return last[1]
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -158,6 +173,13 @@ class Vocabulary:
     @cached_property
     def _control_pattern(self) -> re.Pattern[str]:
         return name_pattern(self._control_ids)
+
+
+def _token_ids(tokens: Iterable[int]) -> list[int]:
+    try:
+        return [operator.index(token) for token in tokens]
+    except TypeError:
+        raise VocabularyError(f"expected a list of token ids, not {tokens!r}") from None
 
 
 def _utf8(text: str) -> bytes:

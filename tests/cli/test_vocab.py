@@ -13,7 +13,9 @@ from tests.support.tokenizer_files import write
 
 
 @pytest.fixture
-def vocab(capsys):
+def vocab(capsys, tmp_path, monkeypatch):
+    monkeypatch.setenv("GUIDED_CACHE_DIR", str(tmp_path / "cache"))
+
     def vocab(*arguments, status=0):
         assert main(["vocab", *map(str, arguments)]) == status
         out, err = capsys.readouterr()

@@ -121,6 +121,8 @@ def test_a_live_tokenizer_is_read_again_only_when_it_changes():
     tokenizer = transformers_tokenizer()
     first = Vocabulary.load(tokenizer)
     assert Vocabulary.load(tokenizer) is first
+    assert Vocabulary.load(tokenizer, stop_tokens=[1]) is Vocabulary.load(first, stop_tokens=(1,))
+    assert Vocabulary.load(tokenizer, stop_tokens=[0]).stop_tokens == (0,)
     tokenizer.add_tokens(["new"])
     assert spellings(Vocabulary.load(tokenizer)) == [*SPELLINGS, b"new"]
     tokenizer.eos_token = "new"

@@ -38,6 +38,8 @@ def read_llama2c(content: bytes) -> Description:
             pieces.append(Piece(text.strip("\n"), score, CONTROL))
         else:
             pieces.append(Piece(text, score, BYTE if BYTE_PIECE.fullmatch(text) else NORMAL))
+    if len(pieces) <= _EOS + 1:
+        raise ValueError("it holds no text tokens")
     description = sentencepiece.describe_pieces(pieces)
     description.stop_ids = [_EOS]
     description.dummy_space = True
