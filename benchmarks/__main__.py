@@ -5,6 +5,9 @@ from importlib import import_module
 # Each module has `add_commands(subparsers)`, and sets `run` as a default.
 COMMAND_MODULES = [
     "masks",
+    "budgets",
+    "fast_forward",
+    "processor",
     "serving",
     "processes",
     "wide",

@@ -4,10 +4,11 @@ from bisect import bisect_right
 from codecs import utf_8_decode
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 from guided.constraints.base import Control
-from guided.errors import GuidedError
+from guided.errors import GuidedError, LimitError
 from guided.matching.guide import Guide
 
 
@@ -39,9 +40,14 @@ class Completion:
         self.max_tokens = max_tokens
         self.seed = seed
         self.leading_space = guide.vocabulary.dummy_space
-        self.matcher = guide.matcher(
-            max_tokens=max_tokens, stop_tokens=stop_tokens, leading_space=self.leading_space
-        )
+        start = partial(guide.matcher, max_tokens=max_tokens, stop_tokens=stop_tokens)
+        try:
+            self.matcher = start(leading_space=self.leading_space)
+        except LimitError:  # the dummy space can cost a token that `min_tokens` does not count
+            if not self.leading_space:
+                raise
+            self.leading_space = False
+            self.matcher = start()
         self.tokens: list[int] = []
         self.is_finished = False
         self._stop_strings = stop_strings
@@ -119,4 +125,4 @@ class Completion:
         before = self.matcher.fork()
         before.rollback(len(self._starts) - index)
         dummy = b" " if self.leading_space and not before.tokens else b""
-        return before.can_stop_after(dummy + self._text[self._starts[index] : place])
+        return before.can_stop_after(dummy + bytes(self._text[self._starts[index] : place]))

@@ -7,8 +7,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-import guided
-from guided.constraints.base import as_constraint
+from guided.constraints.compose import Text
 from guided.errors import GuidedError, LimitError, UsageError
 from guided.extras import require
 from guided.generation.backend import Backend
@@ -153,8 +152,7 @@ class Model:
         return results
 
     def _compile(self, constraint: Any) -> Guide:
-        constraint = guided.Text() if constraint is None else as_constraint(constraint)
-        return compile(constraint, self.vocabulary)
+        return compile(Text() if constraint is None else constraint, self.vocabulary)
 
     def _seeds_of(self, seed: int | None) -> Random:
         """Each output draws its own seed, so that it does not depend on the rest of its batch."""
