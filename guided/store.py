@@ -124,6 +124,19 @@ def entries() -> list[Entry]:
     return found
 
 
+def is_readable() -> bool:
+    """False if there is a database, but its own structure is damaged or foreign."""
+    folder = private_folder("store")
+    if folder is None or not (folder / _DATABASE).exists():
+        return True
+    try:
+        with _connection(folder, "rw") as connection:
+            connection.execute("SELECT key, raw, value FROM Cache LIMIT 0")
+            return bool(connection.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",))
+    except (sqlite3.Error, UnicodeDecodeError, MemoryError) as error:
+        return bool(_codes(error) & (_OUT_OF_REACH | _OUT_OF_ROOM))
+
+
 def remove(key: str) -> bool:
     """Whether the entry is now gone."""
     if _rows("WHERE typeof(key) != 'text' LIMIT 1"):
@@ -193,17 +206,19 @@ def _change(action: Callable[[Any], object]) -> bool:
                 action(cache)
             return True
         except Exception as error:  # diskcache trusts its tables, so damage raises anything
-            if not (may_start_afresh and _is_damage(error, folder) and clear()):
+            if not (may_start_afresh and _is_damage(error) and clear()):
                 break
     return False
 
 
-def _is_damage(error: Exception, folder: Path) -> bool:
-    codes = {getattr(fault, "sqlite_errorcode", 0) & 0xFF for fault in (error, error.__context__)}
-    if codes & _OUT_OF_ROOM:
-        with suppress(sqlite3.Error), _connection(folder, "rw") as connection:
-            return bool(connection.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",))
-    return not codes & _OUT_OF_REACH
+def _is_damage(error: Exception) -> bool:
+    codes = _codes(error)
+    return not is_readable() if codes & _OUT_OF_ROOM else not codes & _OUT_OF_REACH
+
+
+def _codes(error: Exception) -> set[int]:
+    """SQLite's primary result codes. diskcache raises its own error while handling SQLite's."""
+    return {getattr(fault, "sqlite_errorcode", 0) & 0xFF for fault in (error, error.__context__)}
 
 
 def _open_cache(folder: Path) -> Any:

@@ -139,6 +139,14 @@ def test_a_changed_database_is_mended(database, statement):
     assert store.save("a", ARRAYS, {}) and holds("a")
 
 
+def test_a_truncated_database_is_reported_until_it_is_mended(database):
+    assert store.is_readable()
+    store.save("a", ARRAYS, {})
+    database.write_bytes(database.read_bytes()[:5000])
+    assert not store.is_readable()
+    assert store.save("a", ARRAYS, {}) and store.is_readable()
+
+
 def test_damage_anywhere_is_a_miss_and_is_mended(database):
     generator = random.Random(0)
     store.save("a", ARRAYS, {})

@@ -1,14 +1,13 @@
 """`guided vocab`: look into a tokenizer, compare two, or export one for llama2.c."""
 
 import argparse
-import json
 import sys
-from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 import guided
+from guided.cli.tables import print_report
 from guided.errors import UsageError
 
 _TOKENIZER_HELP = "a file, folder or hub name"
@@ -67,7 +66,7 @@ def _show(args: argparse.Namespace) -> None:
         ids = args.ids + vocabulary.encode_prompt(args.text or "")
         records = [_record(vocabulary, token) for token in ids]
         rows = [(r["id"], r["kind"], _label(r), r["hex"] or "") for r in records]
-        _print(args, {"tokens": records}, [("id", "kind", "token", "bytes"), *rows])
+        print_report(args, {"tokens": records}, [("id", "kind", "token", "bytes"), *rows])
         return
     texts = [spelling for spelling in vocabulary.table.spellings() if spelling]
     missing = sorted(set(range(256)) - _NEVER_IN_UTF8 - set(vocabulary.data.tobytes()))
@@ -95,7 +94,7 @@ def _show(args: argparse.Namespace) -> None:
         ("bytes in no token", " ".join(map(_byte, missing)) or "none"),
         ("fingerprint", vocabulary.fingerprint),
     ]
-    _print(args, summary, lines)
+    print_report(args, summary, lines)
 
 
 def _diff(args: argparse.Namespace) -> int:
@@ -120,7 +119,7 @@ def _diff(args: argparse.Namespace) -> int:
         ("stop tokens", *(", ".join(map(str, side.stop_tokens)) or "none" for side in pair)),
         *((f"id {row['id']}", _label(row["a"]), _label(row["b"])) for row in listed),
     ]
-    _print(args, report, rows)
+    print_report(args, report, rows)
     if not args.json:
         verdict = f"{len(different)} ids differ" if different else "only the stop tokens differ"
         more = "; --json lists them all" if len(listed) < len(different) else ""
@@ -145,7 +144,7 @@ def _export(args: argparse.Namespace) -> None:
             file=sys.stderr,
         )
     report = {"file": str(args.file), "tokens": len(vocabulary), "bytes": size}
-    _print(args, report, report.items())
+    print_report(args, report, report.items())
 
 
 def _record(vocabulary: "guided.Vocabulary", token: int) -> dict[str, Any]:
@@ -178,13 +177,3 @@ def _label(record: Any) -> str:
 
 def _byte(byte: int) -> str:
     return chr(byte) if 0x20 < byte < 0x7F else f"0x{byte:02x}"
-
-
-def _print(args: argparse.Namespace, report: object, rows: Iterable[Sequence[object]]) -> None:
-    if args.json:
-        print(json.dumps(report))
-        return
-    cells = [[str(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())

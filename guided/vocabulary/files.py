@@ -47,9 +47,13 @@ def read_content(content: bytes, settings: Settings, source: str) -> TokenTable:
     key = f"vocabulary/{digest.hexdigest()}"
     if (table := TokenTable.from_arrays(store.load(key) or {})) is None:
         table = build_table(_describe(content), settings)
-        store.save(
-            key, table.to_arrays(), {"kind": "vocabulary", "source": source, "tokens": len(table)}
-        )
+        description: store.Description = {
+            "kind": "vocabulary",
+            "vocabulary": table.fingerprint(),
+            "tokens": len(table),
+            "source": source,
+        }
+        store.save(key, table.to_arrays(), description)
     return table
 
 

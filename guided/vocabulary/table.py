@@ -1,5 +1,6 @@
 """A vocabulary as plain data, which can be stored and pickled."""
 
+import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -37,6 +38,12 @@ class TokenTable:
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256(len(self).to_bytes(8))
+        digest.update(self.offsets.tobytes())
+        digest.update(self.data.tobytes())
+        return digest.hexdigest()
 
     def spellings(self) -> list[bytes | None]:
         data = self.data.tobytes()

@@ -1,6 +1,5 @@
 """The `Vocabulary` class."""
 
-import hashlib
 import operator
 import os
 import re
@@ -113,10 +112,7 @@ class Vocabulary:
     @cached_property
     def fingerprint(self) -> str:
         """A digest of every id's bytes."""
-        digest = hashlib.sha256(len(self).to_bytes(8))
-        digest.update(self.offsets.tobytes())
-        digest.update(self.data.tobytes())
-        return digest.hexdigest()
+        return self.table.fingerprint()
 
     def token_bytes(self, token: int) -> bytes | None:
         """None for a token that is not text."""

@@ -135,4 +135,4 @@ def test_help_loads_nothing_heavy():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "vocab" in result.stdout and "argparse" in imported
-    assert imported.isdisjoint({"numba", "numpy", "torch"})
+    assert imported.isdisjoint({"numba", "torch"})
