@@ -5,6 +5,7 @@ from importlib import import_module
 # Each module has `add_commands(subparsers)`, and sets `run` as a default.
 COMMAND_MODULES = [
     "masks",
+    "grammars",
     "budgets",
     "fast_forward",
     "processor",

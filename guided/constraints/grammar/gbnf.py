@@ -37,9 +37,10 @@ class GbnfReader(Reader):
         super().__init__(text, work)
         self._values: dict[str, Tree] = {}
         self._first_uses: list[Token] = []
+        self._rules: Rules = {}
 
     def read(self) -> Rules:
-        rules: Rules = {}
+        rules = self._rules
         while not self._accept("end"):
             head = self._expect("a rule, such as root ::= ...,", "head")
             if head.text in rules:
@@ -71,7 +72,8 @@ class GbnfReader(Reader):
         if kind == "class":
             return self._class(token)
         if kind == "token":
-            return self._named_token(token)
+            self._rules[text] = self._named_token(token)
+            return Reference(text)
         if kind == ".":
             return ANY_CHARACTER
         raise self._unexpected(token, "a name, a string, a class or a group")

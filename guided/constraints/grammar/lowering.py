@@ -1,8 +1,6 @@
-"""Writes a grammar as terms. Each wide stretch that is regular becomes one unit."""
+"""Writes a grammar as terms. A rule stays one only if it is recursive; the others are inlined."""
 
-from collections.abc import Callable
-from enum import IntEnum
-from itertools import groupby
+import sys
 
 from guided.constraints.grammar.left_recursion import remove_left_recursion
 from guided.constraints.grammar.loops import as_loops
@@ -17,26 +15,13 @@ from guided.constraints.grammar.rules import (
 from guided.constraints.graphs import Lowering, lower_graph
 from guided.constraints.regex.lookaround import lower_lookaround
 from guided.constraints.regex.parser import merge_branches
-from guided.constraints.regex.tree import Alternatives, Chars, Loop, Series, Tree, as_chars
+from guided.constraints.regex.tree import Alternatives, Chars, Loop, Tree, as_chars
 from guided.constraints.regex.writer import Writer
 from guided.constraints.work import Work
 from guided.terms.characters import Spelling
 from guided.terms.program import Fragment, Node, Program
 
-_WIDE_CLASS = 17
-"""Members from which a class starts many tokens. Blanks and digits have fewer."""
 _RULE_WORK = 100
-
-
-class _Kind(IntEnum):
-    """A tree is of the highest kind that it holds."""
-
-    NARROW = 0
-    WIDE = 1
-    IRREGULAR = 2
-
-
-_Piece = tuple[Node, _Kind]
 
 
 def lower_grammar(rules: Rules, start: Name, work: Work) -> Fragment:
@@ -48,82 +33,65 @@ def lower_grammar(rules: Rules, start: Name, work: Work) -> Fragment:
     return _GrammarWriter(rules, work).finish(start)
 
 
-class _GrammarWriter:
+class _GrammarWriter(Writer):
+    """Only loops over nearly all characters, such as strings and comments, become units.
+
+    Many tokens run past the end of a narrower terminal, such as a name. Listing them for a unit
+    costs more than it saves: see `python -m benchmarks grammars`.
+    """
+
     def __init__(self, rules: Rules, work: Work) -> None:
+        super().__init__(Program(), Spelling.UTF8, work)
         self._rules = rules
-        self._work = work
-        self._program = Program()
-        self._writer = Writer(self._program, Spelling.UTF8, work)
-        self._named: dict[Name, _Piece] = {}
-        self._kinds: dict[Name, _Kind] = {}
-        self._classes: dict[Name, Chars] = {}
-        self._pieces: dict[Tree, _Piece] = {}
+        self._named: dict[Name, Node] = {}
+        self._regular: dict[Name, Tree] = {}
+        """The bodies of the rules that reach no recursion and no control token."""
 
     def finish(self, start: Name) -> Fragment:
-        root = lower_graph(self._program, start, self._lower_rule)
-        return self._program.finish(self._sealed((root, self._kinds[start])))
+        root = lower_graph(self.program, start, self._lower_rule)
+        return self.program.finish(self.program.unit(root) if start in self._regular else root)
 
     def _lower_rule(self, name: Name) -> Lowering[Name]:
         body = self._rules[name]
+        regular = not isinstance(body, NamedToken)
         for used in references(body):
             if used not in self._named:
-                # A rule that has no kind yet is still being lowered, and so is recursive.
-                self._named[used] = (yield used), self._kinds.get(used, _Kind.IRREGULAR)
+                self._named[used] = yield used
+            regular = regular and used in self._regular
         body = self._with_classes_merged(body)
-        if chars := as_chars(body):
-            self._classes[name] = chars
-        node, self._kinds[name] = self._write(body)
-        return node
+        if regular:
+            self._regular[name] = self._resolved(body)
+        return self.write(body)
+
+    def _write_new(self, tree: Tree) -> Node:
+        if isinstance(tree, Reference):
+            return self._named[tree.name]
+        if isinstance(tree, Loop):
+            item = self._with_classes_merged(tree.item)
+            node = self.program.repeat(self.write(item), tree.least, tree.most)
+            return self.program.unit(node) if tree.most != 1 and self._is_wide(item) else node
+        if isinstance(tree, Enclosed):
+            return lower_lookaround(self, tree.item)
+        if isinstance(tree, NamedToken):
+            return self.program.token(tree.name_or_id, or_text=isinstance(tree.name_or_id, str))
+        return super()._write_new(tree)
+
+    def _resolved(self, tree: Tree) -> Tree:
+        return self._regular.get(tree.name, tree) if isinstance(tree, Reference) else tree
 
     def _with_classes_merged(self, tree: Tree) -> Tree:
         """Masks take a loop over one class in bulk, but not a loop over a choice of classes."""
-        if isinstance(tree, Reference):
-            return self._classes.get(tree.name, tree)
-        if isinstance(tree, Alternatives) and not tree.plain:
-            return merge_branches(list(map(self._with_classes_merged, tree.items)), self._work)
-        return tree
+        if tree.plain or not isinstance(tree, Alternatives):
+            return tree
+        branches = [as_chars(self._resolved(item)) or item for item in tree.items]
+        return merge_branches(branches, self.work)
 
-    def _write(self, tree: Tree) -> _Piece:
-        piece = self._pieces.get(tree)
-        if piece is None:
-            piece = self._pieces[tree] = self._write_new(tree)
-        return piece
-
-    def _write_new(self, tree: Tree) -> _Piece:
-        program = self._program
-        if isinstance(tree, Reference):
-            return self._named[tree.name]
-        if isinstance(tree, Series):
-            return self._join(list(map(self._write, tree.items)), program.sequence)
-        if isinstance(tree, Alternatives):
-            merged = self._with_classes_merged(tree)
-            branches = merged.items if isinstance(merged, Alternatives) else [merged]
-            return self._join(list(map(self._write, branches)), program.choice)
-        if isinstance(tree, Loop):
-            node, kind = self._write(tree.item)
-            return program.repeat(node, tree.least, tree.most), kind
-        if isinstance(tree, Enclosed):
-            return lower_lookaround(self._writer, tree.item), _Kind.WIDE
-        if isinstance(tree, NamedToken):
-            by_name = isinstance(tree.name_or_id, str)
-            return program.token(tree.name_or_id, or_text=by_name), _Kind.IRREGULAR
-        size = (
-            sum(last - first + 1 for first, last in tree.ranges) if isinstance(tree, Chars) else 0
-        )
-        return self._writer.write(tree), _Kind.WIDE if size >= _WIDE_CLASS else _Kind.NARROW
-
-    def _join(self, pieces: list[_Piece], combine: Callable[..., Node]) -> _Piece:
-        kind = max([kind for _, kind in pieces])
-        if kind is not _Kind.IRREGULAR:
-            return combine(*[node for node, _ in pieces]), kind
-        nodes = []
-        for irregular, run in groupby(pieces, lambda piece: piece[1] is _Kind.IRREGULAR):
-            if irregular:
-                nodes += [node for node, _ in run]
-            else:
-                nodes.append(self._sealed(self._join(list(run), combine)))
-        return combine(*nodes), kind
-
-    def _sealed(self, piece: _Piece) -> Node:
-        node, kind = piece
-        return self._program.unit(node) if kind is _Kind.WIDE else node
+    def _is_wide(self, item: Tree) -> bool:
+        """Whether it is regular, and one way to match it is a negated class."""
+        tree = self._resolved(item)
+        branches = tree.items if isinstance(tree, Alternatives) else [tree]
+        self.work.spend(len(branches))
+        return any(
+            isinstance(branch, Chars) and branch.ranges and branch.ranges[-1][1] == sys.maxunicode
+            for branch in branches
+        ) and all(name in self._regular for name in references(item))

@@ -27,6 +27,8 @@ class Enclosed(Tree):
 
 
 class NamedToken(Tree):
+    """A control token. It is always the whole body of a rule."""
+
     shortest, longest, plain = 1, UNBOUNDED, False
 
     def __init__(self, name_or_id: str | int) -> None:

@@ -17,38 +17,38 @@ class Writer:
 
     def write(self, tree: Tree) -> Node:
         node = self._nodes.get(tree)
-        if node is not None:
-            return node
-        program = self.program
-        if isinstance(tree, Chars):
-            self.work.spend_on_class(tree.ranges)
-            node = program.embed(tree.fragment(self.spelling))
-        elif isinstance(tree, Loop):
-            node = program.repeat(self.write(tree.item), tree.least, tree.most)
-        elif isinstance(tree, Literal):
-            node = self.text(tree.text)
-        elif isinstance(tree, Series):
-            nodes, text = [], ""
-            for item in tree.items:
-                if isinstance(item, Literal):
-                    text += item.text
-                    continue
-                if text:
-                    nodes.append(self.text(text))
-                    text = ""
-                nodes.append(self.write(item))
-            if text:
-                nodes.append(self.text(text))
-            node = nodes[0] if len(nodes) == 1 else program.sequence(*nodes)
-        else:
-            assert isinstance(tree, Alternatives)
-            node = program.choice(*map(self.write, tree.items))
-        self._nodes[tree] = node
+        if node is None:
+            node = self._nodes[tree] = self._write_new(tree)
         return node
 
-    def text(self, text: str) -> Node:
+    def _write_new(self, tree: Tree) -> Node:
+        if isinstance(tree, Chars):
+            self.work.spend_on_class(tree.ranges)
+            return self.program.embed(tree.fragment(self.spelling))
+        if isinstance(tree, Loop):
+            return self.program.repeat(self.write(tree.item), tree.least, tree.most)
+        if isinstance(tree, Literal):
+            return self._text(tree.text)
+        if isinstance(tree, Alternatives):
+            return self.program.choice(*map(self.write, tree.items))
+        assert isinstance(tree, Series)
+        nodes, text = [], ""
+        for item in tree.items:
+            if isinstance(item, Literal):
+                text += item.text
+                continue
+            if text:
+                nodes.append(self._text(text))
+                text = ""
+            nodes.append(self.write(item))
+        if text:
+            nodes.append(self._text(text))
+        return nodes[0] if len(nodes) == 1 else self.program.sequence(*nodes)
+
+    def _text(self, text: str) -> Node:
         if not text:
             return EMPTY
+        self.work.spend(len(text))
         if self.spelling is Spelling.JSON:
             return self.program.sequence(*map(self.write, map(single, text)))
         try:
