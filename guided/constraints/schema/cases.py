@@ -9,7 +9,7 @@ from typing import Any, Final, NamedTuple
 from guided.constraints.schema.comparison import Comparison
 from guided.constraints.schema.containers import ANY_ARRAY, ANY_OBJECT, Arrays, Objects, Schema
 from guided.constraints.schema.context import Context
-from guided.constraints.schema.forms import Form, Formula, Holds, Logic
+from guided.constraints.schema.forms import WORDS, Form, Formula, Holds, Logic
 
 _MAX_PROOF_DEPTH: Final = 12
 """Emptiness is only proved to keep unions small, so the search for a proof may give up."""
@@ -110,29 +110,36 @@ class Solver:
 
     def _rivals(self, branches: dict[int, list[_Case]]) -> dict[int, Collection[int]]:
         """The branches that each may overlap. A discriminating key spares comparing all pairs."""
-        tags: dict[str, dict[int, tuple[str, ...]]] = defaultdict(dict)
+        tags: dict[str, dict[int, tuple[Any, ...]]] = defaultdict(dict)
         for place, (case, *others) in branches.items():
             if isinstance(case.shape, Objects) and not others:
                 for name in case.shape.required:
-                    if texts := self._listed_strings(case.shape.properties[name]):
-                        tags[name][place] = texts
+                    if constants := self._listed(case.shape.properties[name]):
+                        tags[name][place] = constants
         best = max(tags.values(), key=lambda tagged: len(set(tagged.values())), default={})
         untagged = [place for place in branches if place not in best]
         sharing = defaultdict(list)
-        for place, texts in best.items():
-            for text in texts:
-                sharing[text].append(place)
+        for place, constants in best.items():
+            for constant in constants:
+                sharing[constant].append(place)
         rivals: dict[int, Collection[int]] = dict.fromkeys(untagged, branches)
-        for place, texts in best.items():
-            rivals[place] = dict.fromkeys(chain(untagged, *(sharing[text] for text in texts)))
-            self.context.spend(1 + sum(len(sharing[text]) for text in texts) // 8 + len(untagged))
+        for place, constants in best.items():
+            rivals[place] = dict.fromkeys(
+                chain(untagged, *(sharing[constant] for constant in constants))
+            )
+            self.context.spend(
+                1 + sum(len(sharing[constant]) for constant in constants) // 8 + len(untagged)
+            )
         return rivals
 
-    def _listed_strings(self, schema: Schema) -> tuple[str, ...] | None:
+    def _listed(self, schema: Schema) -> tuple[Any, ...]:
+        """Every value of a schema that allows just some constants; else nothing."""
         form = self.form(schema)
-        if form.words or form.numbers or form.arrays or form.objects or len(form.strings) != 1:
-            return None
-        return form.strings[0].among
+        lists = [shape.among for shape in form.strings] + [shape.among for shape in form.numbers]
+        if form.arrays or form.objects or None in lists:
+            return ()
+        words = [text for word, text in WORDS.items() if form.words & word]
+        return (*words, *chain(*filter(None, lists)))
 
     def _not_exactly_one(self, cases: list[_Case], parts: Sequence[Formula]) -> list[_Case]:
         found = self._apply(cases, Logic(Holds.ANY, tuple(parts)), False, None)

@@ -10,19 +10,21 @@ from guided.limits import Limits
 _UNITS_PER_STEP = 4
 
 
-class Context(Work):
-    """Work is spent in steps of about a microsecond, where it may outgrow the schema's size."""
-
-    __slots__ = ("_lenient", "documents", "step_sites", "unenforced")
+class Context:
+    __slots__ = ("_lenient", "documents", "limits", "step_sites", "unenforced", "work")
 
     def __init__(self, documents: Documents, limits: Limits, lenient: bool) -> None:
-        super().__init__(limits)
-        self._left //= _UNITS_PER_STEP
+        self.limits = limits
+        self.work = Work(limits)
         self.documents = documents
         self.unenforced: dict[str, None] = {}
         self.step_sites: dict[Decimal, Site] = {}
         """Where each `multipleOf` was read, since steps may prove too costly only together."""
         self._lenient = lenient
+
+    def spend(self, steps: int) -> None:
+        """A step is about a microsecond."""
+        self.work.spend(steps * _UNITS_PER_STEP)
 
     def refuse(self, site: Site, reason: str) -> None:
         """Raise, or when lenient take note; the caller then allows more than the schema does."""

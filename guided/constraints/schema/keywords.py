@@ -140,6 +140,7 @@ class Reader:
         named = schema.get(keyword, _NO_PROPERTIES)
         if type(named) is not dict:
             raise self._invalid(schema, keyword, f"{keyword} must be an object of schemas")
+        self._context.spend(3 * len(named))
         for name, value in named.items():
             if (type(value) is not dict and type(value) is not bool) or type(name) is not str:
                 raise self._invalid(
@@ -259,6 +260,7 @@ class Reader:
         except UnsupportedError as error:
             self._loosen(site, f"in the pattern, {error}")
             return None
+        self._context.spend(len(text) + fragment.size // 16)
         return Pattern("pattern", text, fragment, fragment, partial(ecma_search, text), site)
 
     def _format(self, name: str, site: Site) -> Pattern | None:
@@ -332,6 +334,7 @@ class Reader:
         return 0
 
     def _constants(self, values: Sequence[Any], schema: Keywords, keyword: str) -> Form:
+        self._context.spend(len(values) // 2)
         words = 0
         strings: dict[str, None] = {}
         numbers: dict[Decimal, None] = {}
@@ -343,9 +346,11 @@ class Reader:
             elif value is None or type(value) is bool:
                 words |= NULL if value is None else TRUE if value else FALSE
             elif type(value) in _LISTS:
+                self._context.spend(10)
                 items = tuple(self._constant(item, schema, keyword) for item in value)
                 arrays.append(Arrays(items, False, len(items), len(items), constant=value))
             elif type(value) is dict and {str}.issuperset(map(type, value)):
+                self._context.spend(10)
                 members = {key: self._constant(value[key], schema, keyword) for key in value}
                 objects.append(Objects(members, members, members, CLOSED, constant=value))
             elif (number := self._exact(value)) is not None and number.is_finite():
@@ -362,5 +367,5 @@ class Reader:
 
     def _constant(self, value: Any, schema: Keywords, keyword: str) -> Keywords:
         """The schema of a constant's member. Faults in it are reported at the outer keyword."""
-        self._context.spend(2)
+        self._context.spend(10)
         return self._context.documents.derive({"enum": (value,)}, Site(schema, keyword))

@@ -6,7 +6,6 @@ split a union into would double with each pattern.
 
 import re
 from functools import lru_cache
-from os.path import commonprefix
 
 _UNKNOWN = "\0"
 _ESCAPE_OR_CLASS = re.compile(r"\\\w+|\\.|\[(?:\\.|[^\]\\])*\]|\.", re.DOTALL)
@@ -26,7 +25,7 @@ def _start_apart(one: str, other: str, anchor: str) -> bool:
     if not (one.startswith(anchor) and other.startswith(anchor)):
         return False
     one, other = one.partition(_UNKNOWN)[0], other.partition(_UNKNOWN)[0]
-    return len(commonprefix((one, other))) < min(len(one), len(other))
+    return not (one.startswith(other) or other.startswith(one))
 
 
 @lru_cache(maxsize=1024)

@@ -15,7 +15,12 @@ from guided.constraints.schema.containers import (
 )
 from guided.constraints.schema.forms import Form
 from guided.constraints.schema.scalars import Numbers
-from guided.constraints.schema.write_scalars import write_number, write_string, write_words
+from guided.constraints.schema.write_scalars import (
+    number_text,
+    write_number,
+    write_string,
+    write_words,
+)
 from guided.constraints.schema.writer import Writer
 from guided.terms.program import EMPTY, FAIL, MAX_COUNT, Node
 
@@ -142,9 +147,7 @@ def _one_spelling(writer: Writer, form: Form) -> Node | None:
     for numbers in form.numbers:
         if numbers.bare is False or not (numbers.among or _only_integers(numbers)):
             return None
-        constants += numbers.among or ()
-        if not numbers.among:
-            nodes.append(write_number(writer, numbers, canonical=True))
+        nodes.append(write_number(writer, numbers, canonical=True))
     for formula, every in ((form.arrays, ANY_ARRAY), (form.objects, ANY_OBJECT)):
         for container in writer.solver.shapes(formula, every) if formula else ():
             if container.constant is None:
@@ -172,9 +175,5 @@ def _text(writer: Writer, value: Any, *, sort: bool = False) -> str:
     if type(value) in (list, tuple):
         return f"[{comma.join(_text(writer, item, sort=sort) for item in value)}]"
     if type(value) in (float, Decimal):
-        exact = Decimal(str(value))
-        if exact == exact.to_integral_value():
-            return str(int(exact))
-        shortest = repr(float(exact))
-        return shortest if Decimal(shortest) == exact else format(exact, "f").rstrip("0")
+        return number_text(Decimal(str(value)))
     return json.dumps(value, ensure_ascii=False)

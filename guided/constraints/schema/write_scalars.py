@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 from functools import reduce
+from typing import Final
 
 from guided.constraints.schema.forms import WORDS
 from guided.constraints.schema.layout import spelled
@@ -11,6 +12,14 @@ from guided.constraints.schema.writer import Writer
 from guided.errors import UnsupportedError
 from guided.terms.characters import Spelling, character
 from guided.terms.program import MAX_COUNT, Node
+
+_MAX_RESPELLED: Final = 500
+"""A longer list of numbers gets one spelling for each, which the engine holds as one tree."""
+_CONSTANT_KINDS: Final = {
+    None: NumberKind.ANY,
+    True: NumberKind.PLAIN_INTEGER,
+    False: NumberKind.NOT_PLAIN_INTEGER,
+}
 
 
 def write_words(writer: Writer, words: int) -> Node:
@@ -57,9 +66,16 @@ def _every_spelling(writer: Writer, text: str) -> Node:
 
 
 def write_number(writer: Writer, shape: Numbers, *, canonical: bool = False) -> Node:
-    """With `canonical`, the shape holds only integers, and each gets one spelling."""
+    """With `canonical`, the shape holds only integers or constants, and each gets one spelling."""
     if shape.among is not None:
-        return writer.program.choice(*(_constant(writer, value, shape) for value in shape.among))
+        program = writer.program
+        if shape.bare is not False and (canonical or len(shape.among) > _MAX_RESPELLED):
+            writer.context.spend(3 * len(shape.among))
+            return program.choice(*(program.literal(number_text(v).encode()) for v in shape.among))
+        kind = _CONSTANT_KINDS[shape.bare]
+        return program.choice(
+            *(_embed(writer, NumberShape(v, False, v, kind=kind)) for v in shape.among)
+        )
     steps, not_steps = shape.steps, shape.not_steps
     kind = NumberKind.ANY
     if shape.bare is False:
@@ -93,17 +109,15 @@ def write_number(writer: Writer, shape: Numbers, *, canonical: bool = False) -> 
     return write_number(writer, shape._replace(steps=whole, not_steps=()), canonical=canonical)
 
 
-def _constant(writer: Writer, value: Decimal, shape: Numbers) -> Node:
-    kind = {None: NumberKind.ANY, True: NumberKind.PLAIN_INTEGER}.get(shape.bare)
-    return _embed(
-        writer,
-        NumberShape(
-            value, False, value, kind=NumberKind.NOT_PLAIN_INTEGER if kind is None else kind
-        ),
-    )
+def number_text(value: Decimal) -> str:
+    """The one spelling of a value, where it may have only one."""
+    if value == value.to_integral_value():
+        return str(int(value))
+    shortest = repr(float(value))
+    return shortest if Decimal(shortest) == value else format(value, "f").rstrip("0")
 
 
 def _embed(writer: Writer, shape: NumberShape) -> Node:
-    fragment = number_fragment(shape, writer.context.limits)
-    writer.context.spend(50)
-    return writer.program.embed(fragment)
+    writer.context.spend(8 * (len(str(shape.minimum)) + len(str(shape.maximum))))
+    writer.context.spend(100 * len(shape.excluded) + 100 * len(shape.not_steps))
+    return writer.program.embed(number_fragment(shape, writer.context.limits))
