@@ -27,7 +27,7 @@ TEKKEN = Path(str(files("mistral_common") / "data" / "tekken_240911.json"))
 class Case:
     id: str
     kind: str
-    """`regex`, `json_schema` or `lark`."""
+    """`regex`, `json_schema`, `lark` or `gbnf`."""
     constraint: Any
     accept: list[str]
     reject: list[str] = field(default_factory=list)

@@ -43,7 +43,7 @@ class Engine:
 def as_constraint(case: Case) -> guided.Constraint:
     if case.kind == "json_schema":
         return guided.JsonSchema(case.constraint, **case.options)
-    return guided.Regex(case.constraint) if case.kind == "regex" else guided.Lark(case.constraint)
+    return getattr(guided, case.kind.capitalize())(case.constraint)
 
 
 class Guided(Engine):
@@ -61,19 +61,18 @@ class LLGuidance(Engine):
     distribution = "llguidance"
 
     def __init__(self) -> None:
-        from llguidance import LLMatcher
+        from llguidance import LLMatcher, grammar_from
         from mistral_common.guidance.tokenizer import from_mistral_tokenizer
         from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
 
         super().__init__()
-        self.matcher_type = LLMatcher
+        self.matcher_type, self.convert = LLMatcher, grammar_from
         self.tokenizer = from_mistral_tokenizer(MistralTokenizer.from_file(TEKKEN))
         self.row = (self.bitmask.ctypes.data, self.bitmask.nbytes)
 
     def compile(self, case: Case) -> Any:
-        convert = getattr(self.matcher_type, f"grammar_from_{case.kind}")
         source = json.dumps(case.constraint) if case.kind == "json_schema" else case.constraint
-        matcher = self.matcher_type(self.tokenizer, convert(source), log_level=0)
+        matcher = self.matcher_type(self.tokenizer, self.convert(case.kind, source), log_level=0)
         if matcher.is_error():
             raise ValueError(matcher.get_error())
         return matcher
@@ -105,7 +104,8 @@ class XGrammar(Engine):
         if case.kind == "json_schema":
             # Its strict mode forbids undeclared keys, which the schemas allow.
             return self.compiler.compile_json_schema(json.dumps(case.constraint), strict_mode=False)
-        return getattr(self.compiler, f"compile_{case.kind}")(case.constraint)
+        kind = "grammar" if case.kind == "gbnf" else case.kind
+        return getattr(self.compiler, f"compile_{kind}")(case.constraint)
 
     def start(self, compiled: Any) -> Sequence:
         matcher = self.matcher_type(compiled)
@@ -133,8 +133,10 @@ class GLRMask(Engine):
             pattern = case.constraint.removeprefix("^").removesuffix("$")
             pattern = pattern.replace("\\/", "/").replace("/", "\\/")
             grammar = self.grammar_type.from_lark(f"start: TEXT\nTEXT: /{pattern}/")
-        else:
+        elif case.kind == "lark":
             grammar = self.grammar_type.from_lark(case.constraint)
+        else:
+            raise ValueError("GLRMask reads no GBNF")
         return grammar.compile(self.tokens)
 
     def start(self, compiled: Any) -> Sequence:
@@ -156,7 +158,7 @@ class OutlinesCore(Engine):
         self.row = (self.bitmask.ctypes.data, self.bitmask.size, self.bitmask.itemsize)
 
     def compile(self, case: Case) -> Any:
-        if case.kind == "lark":
+        if case.kind in ("lark", "gbnf"):
             raise ValueError("outlines-core has no grammars")
         pattern = case.constraint
         if case.kind == "json_schema":

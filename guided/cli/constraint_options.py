@@ -1,11 +1,12 @@
 """The options by which every command is given its constraints."""
 
+from __future__ import annotations
+
 import argparse
 from collections.abc import Callable
 
 import guided
 from guided.cli.files import read_text, with_plain_newlines
-from guided.constraints.base import Constraint
 from guided.errors import GuidedError, UsageError
 
 
@@ -38,13 +39,13 @@ def add_constraint_options(
     )
 
 
-def constraints_from(args: argparse.Namespace) -> list[Constraint]:
+def constraints_from(args: argparse.Namespace) -> list[guided.Constraint]:
     """One for each option, but for `--choice`, whose texts make one together."""
-    constraints: list[Constraint] = [guided.Regex(pattern) for pattern in args.regex]
+    constraints: list[guided.Constraint] = [guided.Regex(pattern) for pattern in args.regex]
     if args.choice:
         constraints.append(guided.Choice(args.choice))
 
-    def schema_from_text(text: str) -> Constraint:
+    def schema_from_text(text: str) -> guided.Constraint:
         return guided.JsonSchema(
             text, whitespace=args.whitespace, key_order=args.key_order, lenient=args.lenient
         )
@@ -57,7 +58,7 @@ def constraints_from(args: argparse.Namespace) -> list[Constraint]:
     return constraints
 
 
-def constraint_from(args: argparse.Namespace) -> Constraint:
+def constraint_from(args: argparse.Namespace) -> guided.Constraint:
     constraints = constraints_from(args)
     if len(constraints) != 1:
         raise UsageError(
@@ -67,7 +68,7 @@ def constraint_from(args: argparse.Namespace) -> Constraint:
     return constraints[0]
 
 
-def _from_file(path: str, make: Callable[[str], Constraint]) -> Constraint:
+def _from_file(path: str, make: Callable[[str], guided.Constraint]) -> guided.Constraint:
     text = with_plain_newlines(read_text(path))
     try:
         return make(text)

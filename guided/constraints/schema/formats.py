@@ -96,9 +96,8 @@ def _identifier(*, international: bool, relative: bool) -> str:
     return rf"{start}(?:\?{one(':@/?' + _PRIVATE * international)}*)?(?:#{one(':@/?')}*)?"
 
 
-# RFC 6570, less the operators that it reserves and four-digit prefixes, which validators refuse.
-_NAME_CHARACTER = f"(?:[A-Za-z0-9_]|{_PERCENT})"
-_VARIABLE = rf"{_NAME_CHARACTER}(?:\.?{_NAME_CHARACTER})*(?::[1-9][0-9]{{0,2}}|\*)?"
+# RFC 6570, less what validators refuse: reserved operators, long prefixes, names that start with %.
+_VARIABLE = rf"[A-Za-z0-9_](?:\.?(?:[A-Za-z0-9_]|{_PERCENT}))*(?::[1-9][0-9]{{0,2}}|\*)?"
 _URI_TEMPLATE = (
     rf"(?:[!#$&-;=?-\[\]_a-z~{_INTERNATIONAL}{_PRIVATE}]|{_PERCENT}"
     rf"|\{{[+#./;?&]?{_VARIABLE}(?:,{_VARIABLE})*\}})*"
