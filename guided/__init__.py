@@ -23,8 +23,10 @@ if TYPE_CHECKING:
     from guided.errors import GuidedError as GuidedError
     from guided.errors import InvalidConstraintError as InvalidConstraintError
     from guided.errors import LimitError as LimitError
+    from guided.errors import MissingExtraError as MissingExtraError
     from guided.errors import UnsatisfiableError as UnsatisfiableError
     from guided.errors import UnsupportedError as UnsupportedError
+    from guided.errors import UsageError as UsageError
     from guided.errors import VocabularyError as VocabularyError
     from guided.generation import Model as Model
     from guided.generation import Result as Result
@@ -52,8 +54,10 @@ _EXPORTS = {
         "GuidedError",
         "InvalidConstraintError",
         "LimitError",
+        "MissingExtraError",
         "UnsatisfiableError",
         "UnsupportedError",
+        "UsageError",
         "VocabularyError",
     ],
     "generation": ["Model", "Result"],

@@ -114,6 +114,11 @@ def save(key: str, arrays: Mapping[str, NDArray[Any]], description: Description)
     return _change(write)
 
 
+def has_layout(arrays: Arrays, layout: Mapping[str, tuple[str, tuple[int, ...]]]) -> bool:
+    """Whether these are exactly the named arrays, each of its dtype and shape."""
+    return {name: (str(array.dtype), array.shape) for name, array in arrays.items()} == layout
+
+
 def entries() -> list[Entry]:
     """Every entry, oldest first."""
     found = []

@@ -15,6 +15,7 @@ _COMMAND_MODULES: list[str] = [
     "generate",
     "check",
     "sample",
+    "index",
     "vocab",
 ]
 

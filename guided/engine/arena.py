@@ -6,7 +6,7 @@ table fills, everything but the index is dropped and a new generation starts.
 
 from typing import Annotated, Any, Final
 
-from guided.engine.jit import Record, inline, native
+from guided.engine.jit import Ints, Record, inline, native
 
 TERM_BITS: Final = 21
 MAX_TERMS: Final = 1 << TERM_BITS
@@ -26,7 +26,6 @@ MAX_DEPTH: Final = 5000
 
 Int32 = Annotated[int, "i4"]
 Int64 = Annotated[int, "i8"]
-Ints = Any
 
 
 class Interrupt(Exception):

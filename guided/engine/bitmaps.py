@@ -2,14 +2,10 @@
 
 from typing import Annotated
 
-import numpy as np
-from numba import types
-from numpy.typing import NDArray
-
 from guided.engine.arena import Arena, allocate
-from guided.engine.jit import inline, kernel, view
+from guided.engine.jit import Ints, array_of, inline, kernel, view
 
-Words = Annotated[NDArray[np.int32], types.Array(types.int32, 1, "C")]
+Words = Annotated[Ints, array_of("int32")]
 
 _LINE_WORDS = 16
 

@@ -2,15 +2,11 @@
 
 from typing import Annotated
 
-import numpy as np
-from numba import types
-from numpy.typing import NDArray
-
 from guided.engine import kinds
 from guided.engine.arena import Arena, spend
 from guided.engine.derivatives import derive
 from guided.engine.fields import has, kind_of, nullable, shortest
-from guided.engine.jit import inline, kernel
+from guided.engine.jit import Ints, array_of, inline, kernel
 from guided.engine.kinds import BRANCH, DEAD, EMPTY, FAIL, LITERAL, OPEN, SEQUENCE, UNBOUNDED
 from guided.engine.leads import NO_LEAD, lead
 from guided.engine.measures import measure
@@ -30,8 +26,8 @@ from guided.engine.terms import (
 )
 from guided.terms import program
 
-Code = Annotated[NDArray[np.int32], types.Array(types.int32, 1, "C", readonly=True)]
-Text = Annotated[NDArray[np.uint8], types.Array(types.uint8, 1, "C", readonly=True)]
+Code = Annotated[Ints, array_of("int32", readonly=True)]
+Text = Annotated[Ints, array_of("uint8", readonly=True)]
 
 
 @inline
@@ -129,7 +125,7 @@ def _closed(arena: Arena, term: int, first_term: int) -> int:
 def _number(text: Text, start: int, length: int) -> int:
     value = 0
     for at in range(start + length - 1, start - 1, -1):
-        value = value << 8 | np.int64(text[at])
+        value = value << 8 | text[at]
     return value
 
 
@@ -137,7 +133,7 @@ def _number(text: Text, start: int, length: int) -> int:
 def _is_spellable(arena: Arena, text: Text, start: int, length: int) -> bool:
     found = 1
     for at in range(start, start + length):
-        byte = np.int64(text[at])
+        byte = text[at]
         found &= arena.spellable[byte >> 6] >> (byte & 63)
     return found != 0
 

@@ -4,11 +4,7 @@ Python holds a state as a handle: `generation, term, status bits`. A handle from
 generation raises `Stale`, and 0 is the state that nothing can follow.
 """
 
-from typing import Annotated
-
-import numpy as np
-from numba import types
-from numpy.typing import NDArray
+from typing import Annotated, Any
 
 from guided.engine import kinds
 from guided.engine.arena import (
@@ -41,7 +37,7 @@ from guided.engine.endings import (
 )
 from guided.engine.fields import has, may_start, nullable, shortest
 from guided.engine.fronts import push_front
-from guided.engine.jit import entry, inline, kernel
+from guided.engine.jit import Ints, array_of, entry, inline, kernel
 from guided.engine.kinds import CONTROLS, DEAD, EMPTY, FAIL, HUGE
 from guided.engine.masks import bitmap_recipe, recipe_of
 from guided.engine.recipes import WORST, paint
@@ -50,8 +46,8 @@ from guided.engine.terms import intern, pop_union, push_alternatives, sequence
 from guided.engine.trie import NO_CHILD, ROOT, child_of
 from guided.terms.groups import ALL_GROUPS
 
-Bitmask = Annotated[NDArray[np.int32], types.Array(types.int32, 2, "C")]
-Integers = Annotated[NDArray[np.int64], types.Array(types.int64, 1, "C")]
+Bitmask = Annotated[Any, array_of("int32", 2)]
+Integers = Annotated[Ints, array_of("int64")]
 
 CAN_STOP = 1
 FINISHED = 2

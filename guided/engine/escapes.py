@@ -25,7 +25,7 @@ def read_byte(escape: int, byte: int) -> int:
     if read == 0:
         return 1 if byte == _BACKSLASH else ~(0x100 | byte)
     if read == 1 and byte != _U:
-        return ~(0x100 | _SHORT_ESCAPES[byte])
+        return ~(0x100 | int(_SHORT_ESCAPES[byte]))
     if read in (1, 6, 7):
         return escape + 1
     digits = digits << 4 | ((byte & 15) + 9 * (byte >> 6)) & 15

@@ -2,21 +2,17 @@
 
 from typing import Annotated
 
-import numpy as np
-from numba import types
-from numpy.typing import NDArray
-
 from guided.engine.arena import Arena, allocate, arena_at
 from guided.engine.bitmaps import add_all, bitmap_at, clear_all, new_bitmap, set_bit
 from guided.engine.bits import lowest_bit
-from guided.engine.jit import entry, inline
+from guided.engine.jit import Ints, array_of, entry, inline
 from guided.engine.trie import NO_CHILD, ROOT, child_of, pop_trie
 from guided.terms.groups import ALL_GROUPS, BACKSLASH, GROUP_COUNT, INVALID, PARTIAL
 
 LONGEST_RUN = 24
 """Runs are followed this far; tekken has 53 longer tokens, which are walked."""
 
-GroupTable = Annotated[NDArray[np.int8], types.Array(types.int8, 1, "C")]
+GroupTable = Annotated[Ints, array_of("int8")]
 
 
 @entry
@@ -24,22 +20,28 @@ def describe_tails(address: int, group_of: GroupTable) -> None:
     """Fills `tail_groups` and `tail_lengths`, given each code point's group number."""
     arena = arena_at(address)
     for token in range(arena.token_count):
-        at, end = np.int64(arena.offsets[token]), np.int64(arena.offsets[token + 1])
+        at, end = arena.offsets[token], arena.offsets[token + 1]
         at += at < end and arena.text[at] < 0x80
         groups = length = 0
         while at < end:
-            lead = np.int64(arena.text[at])
+            lead = _byte_at(arena, at)
             size = 1 if lead < 0x80 else 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
             code = lead if size == 1 else lead & 0x7F >> size
             valid = size == 1 or 0xC2 <= lead <= 0xF4
             for position in range(at + 1, min(at + size, end)):
-                byte = np.int64(arena.text[position])
+                byte = _byte_at(arena, position)
                 valid &= byte >> 6 == 2 and (position > at + 1 or _may_follow(lead, byte))
                 code = code << 6 | byte & 0x3F
             at += size
             groups |= INVALID if not valid else PARTIAL if at > end else 1 << group_of[code]
             length += 1
         arena.tail_groups[token], arena.tail_lengths[token] = groups, length
+
+
+@inline
+def _byte_at(arena: Arena, position: int) -> int:
+    """Widened, since numba makes a float of signed and unsigned 64-bit values that meet."""
+    return arena.text[position]
 
 
 @inline

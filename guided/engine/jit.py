@@ -11,12 +11,12 @@ import os
 import pickle
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
+from typing import Any, Protocol, TypeVar, cast, get_args, get_origin, get_type_hints, overload
 
 import llvmlite.binding as llvm
 import numba
@@ -50,12 +50,24 @@ if hasattr(os, "register_at_fork"):
     )
 
 
+class Ints(Protocol):
+    """An array of integers, as a kernel sees it."""
+
+    @overload
+    def __getitem__(self, index: int, /) -> int: ...
+    @overload
+    def __getitem__(self, index: slice, /) -> "Ints": ...
+    def __setitem__(self, index: int, value: int, /) -> None: ...
+    def __iter__(self) -> Iterator[int]: ...
+    def __len__(self) -> int: ...
+
+
 class Record:
     """A C structure. Each field is annotated with its dtype, and an array with its length too."""
 
 
 @cache
-def dtype_of(record: type[Record]) -> np.dtype[np.void]:
+def dtype_of(record: Any) -> np.dtype[np.void]:
     fields = []
     for name, hint in get_type_hints(record, include_extras=True).items():
         element, *shape = hint.__metadata__
@@ -66,11 +78,16 @@ def dtype_of(record: type[Record]) -> np.dtype[np.void]:
 @cache
 def _numba_type(hint: Any) -> Any:
     if isinstance(hint, type) and issubclass(hint, Record):
-        return numba.from_dtype(dtype_of(hint))
+        return numba.from_dtype(dtype_of(cast(Any, hint)))
     if get_origin(hint) is tuple:
         return types.Tuple(list(map(_numba_type, get_args(hint))))
     plain = {int: types.int64, bool: types.boolean, type(None): types.none}
     return plain[hint] if hint in plain else hint.__metadata__[0]
+
+
+def array_of(element: str, dimensions: int = 1, *, readonly: bool = False) -> Any:
+    """To annotate a contiguous array that a kernel is given."""
+    return types.Array(getattr(types, element), dimensions, "C", readonly=readonly)
 
 
 def _signature(function: Callable[..., Any]) -> Any:
@@ -177,8 +194,9 @@ def cache_path() -> Path | None:
 def source_digest() -> str:
     """Of every file that a kernel takes code or constants from."""
     digest = hashlib.sha256()
-    for source in (*sorted(Path(__file__).parent.glob("*.py")), groups.__file__, program.__file__):
-        digest.update(Path(source).read_bytes())
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    for source in (*sources, Path(groups.__file__), Path(program.__file__)):
+        digest.update(source.read_bytes())
     return digest.hexdigest()
 
 

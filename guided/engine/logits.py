@@ -3,14 +3,11 @@
 from collections.abc import Callable
 from typing import Annotated, Any
 
-import numpy as np
 from llvmlite import ir
-from numba import types
-from numpy.typing import NDArray
 
-from guided.engine.jit import entry, native
+from guided.engine.jit import array_of, entry, native
 
-Bitmask = Annotated[NDArray[np.int32], types.Array(types.int32, 2, "C", readonly=True)]
+Bitmask = Annotated[Any, array_of("int32", 2, readonly=True)]
 
 
 def _selector(lanes: int, bits: int) -> Callable[[int, int, int, int], None]:

@@ -73,15 +73,14 @@ def save_index(arena: Any, vocabulary: Vocabulary) -> bool:
 
 def _fits(stored: store.Arrays, lengths: NDArray[np.int32]) -> bool:
     """Whether a kernel may be given these arrays: `order` has each text token once."""
-    shapes = {name: (array.dtype, array.shape) for name, array in stored.items()}
     text_tokens = np.flatnonzero(lengths)
     expected = {
-        "order": (np.int32, text_tokens.shape),
-        "tail_groups": (np.int64, lengths.shape),
-        "tail_lengths": (np.int16, lengths.shape),
+        "order": ("int32", text_tokens.shape),
+        "tail_groups": ("int64", lengths.shape),
+        "tail_lengths": ("int16", lengths.shape),
     }
     return (
-        shapes == expected
+        store.has_layout(stored, expected)
         and np.array_equal(np.sort(stored["order"]), text_tokens)
         and bool(np.all((stored["tail_lengths"] >= 0) & (stored["tail_lengths"] <= lengths)))
     )

@@ -20,6 +20,7 @@ from guided.errors import (
 from guided.limits import DEFAULT_LIMITS, Limits
 from guided.matching.bounded import BoundedMatcher
 from guided.matching.matcher import Matcher, as_text
+from guided.matching.stored_masks import load_masks
 from guided.vocabulary import Vocabulary
 
 Result = TypeVar("Result")
@@ -52,6 +53,7 @@ class Guide:
         self._endings: dict[bool, tuple[int, ...]] = {}
         if not self._attempt(calls.is_live):
             raise self._why_unsatisfiable()
+        load_masks(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Guide, (self.constraint, self.vocabulary, self.limits)
@@ -88,7 +90,8 @@ class Guide:
         leading_space = bool(leading_space)
         if max_tokens is None and not self.fragment.capped:
             return Matcher(self, settings, leading_space)
-        budget, ending = calls.NO_LIMIT, ()
+        budget = calls.NO_LIMIT
+        ending: tuple[int, ...] = ()
         if max_tokens is not None:
             if not hasattr(max_tokens, "__index__"):
                 raise UsageError(f"max_tokens must be an integer, not {max_tokens!r}")

@@ -69,11 +69,12 @@ def load_masks(guide: "Guide") -> None:
 
 def _fits(stored: store.Arrays, mask_words: int) -> bool:
     count = stored["worst"].size if "worst" in stored else 0
-    return {name: (array.dtype, array.shape) for name, array in stored.items()} == {
-        "paths": (np.int32, (count, _WALK_TOKENS)),
-        "masks": (np.int32, (count, mask_words)),
-        "worst": (np.int32, (count,)),
+    layout = {
+        "paths": ("int32", (count, _WALK_TOKENS)),
+        "masks": ("int32", (count, mask_words)),
+        "worst": ("int32", (count,)),
     }
+    return store.has_layout(stored, layout)
 
 
 def save_masks(guide: "Guide") -> int | None:

@@ -165,7 +165,8 @@ class Program:
     def multiple(self, modulus: int, scale: int) -> Node:
         """`[0-9]*(\\.[0-9]*)?`, where the value is a whole multiple of `modulus / 10**scale`.
 
-        `0 < modulus < 2**31`. Intersect it with the syntax of a number.
+        `0 < modulus < 2**31`. Intersect it with the syntax of a number. With `scale = ~n` it matches
+        digits only, read as the leading digits of an integer that has n.
         """
         return self._emit(OP_MULTIPLE, modulus, scale)
 
