@@ -106,12 +106,12 @@ class Arena(Record):
     buckets: Annotated[Ints, "i4", BUCKET_SLOTS]
     memo: Annotated[Ints, "i8", MEMO_SLOTS]
     """Derivatives, direct-mapped: a newer one overwrites an older one."""
+    met: Annotated[Ints, "i8", MAX_TERMS]
+    """By term: the stamp of the last traversal of a state's front that met it."""
     reached: Annotated[Ints, "i8", MAX_TERMS]
-    """By term: the stamp of the last traversal that met it."""
+    """Likewise for searches over bytes, which run such traversals as they go."""
     searched: Annotated[Ints, "i8", MAX_TERMS]
-    """Likewise for the search over tokens, which runs other traversals as it goes."""
-    unfolded: Annotated[Ints, "i8", MAX_TERMS]
-    """Likewise for the stacks of one derivative, which all the other traversals ask for."""
+    """Likewise for searches over tokens, which run both."""
     nodes: Annotated[list[TrieNode], TrieNode, MAX_NODES]
     hits: Annotated[list[Hit], Hit, MAX_NODES]
     pool: Annotated[Ints, "i4", POOL_WORDS]
@@ -217,6 +217,6 @@ def allocate(arena: Arena, words: int) -> int:
 
 @inline
 def new_stamp(arena: Arena) -> int:
-    """A value that `reached` does not hold yet. Its low bits are free for the caller."""
+    """A value that no term is marked with yet. Its low bits are free for the caller."""
     arena.stamp += MAX_TERMS
     return arena.stamp

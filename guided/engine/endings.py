@@ -19,6 +19,10 @@ from guided.engine.leads import NO_LEAD, lead
 from guided.engine.stack import heap_add, heap_take, push, reserve
 from guided.engine.trie import NO_CHILD, NO_SKIP, ROOT, child_of, derive_token, walk
 
+_SPELLED = 0
+_UNSPELLABLE = 1  # only if the vocabulary has gaps
+_UNKNOWABLE = 2  # too long, or it depends on a forgotten name
+
 
 @kernel
 def after_token(arena: Arena, state: int, token: int, forget: int) -> int:
@@ -28,15 +32,15 @@ def after_token(arena: Arena, state: int, token: int, forget: int) -> int:
 
 
 @kernel
-def _push_spelled(arena: Arena, state: int) -> bool:
-    """Pushes the fewest tokens that spell the state's short completion, if any do."""
+def _push_spelled(arena: Arena, state: int) -> int:
+    """Pushes the fewest tokens that spell the state's short completion, or says why not."""
     stack = arena.stack
     base = arena.top
     while not nullable(arena, state):
         symbol = lead(arena, state) if shortest(arena, state) < HUGE else NO_LEAD
         if symbol == NO_LEAD:
             arena.top = base
-            return False
+            return _UNKNOWABLE
         push(arena, symbol)
         state = derive(arena, state, symbol)
     length = arena.top - base
@@ -61,19 +65,20 @@ def _push_spelled(arena: Arena, state: int) -> bool:
                 )
     arena.top = base
     if stack[best] >= DEAD * MAX_TOKENS:
-        return False
+        return _UNSPELLABLE
     position = 0
     while position < length:
         token = stack[best + position] % MAX_TOKENS
         push(arena, token)
         position += max(arena.offsets[token + 1] - arena.offsets[token], 1)
-    return True
+    return _SPELLED
 
 
 @kernel
 def push_ending(arena: Arena, state: int) -> bool:
     """Pushes the tokens of a short ending, if one is found."""
-    return _push_spelled(arena, state) or (arena.gappy != 0 and _search_tokens(arena, state))
+    outcome = _push_spelled(arena, state)
+    return _search_tokens(arena, state) if outcome == _UNSPELLABLE else outcome == _SPELLED
 
 
 @inline
@@ -90,7 +95,7 @@ def _search_tokens(arena: Arena, start: int) -> bool:
         visit = heap_take(arena, base, size) & TERM_MASK
         size -= 1
         state, end = stack[base + 2 * visit + 1] & TERM_MASK, arena.top
-        if visit and _push_spelled(arena, state):
+        if visit and _push_spelled(arena, state) == _SPELLED:
             _prepend_path(arena, base, visit, end)
             return True
         _push_steps(arena, state, stamp)

@@ -58,7 +58,8 @@ LITERAL_LED: Final = 1024
 
 # Values of `shortest`.
 UNSETTLED: Final = -1
-"""A BOTH or WITHOUT that no search has decided. It is never part of another term."""
+"""This or less: a BOTH or WITHOUT that no search has decided, with a lower bound as `-shortest`.
+It is never part of another term."""
 HUGE: Final = 1 << 29
 DEAD: Final = 1 << 30
 

@@ -10,7 +10,7 @@ from guided.engine.bitmaps import add_all, bitmap_at, new_bitmap
 from guided.engine.bits import lowest_bit
 from guided.engine.derivatives import derive
 from guided.engine.fields import nullable, shortest, wide_value
-from guided.engine.fronts import ALL_LEAVES, push_front
+from guided.engine.fronts import CHARACTER_LEAVES, push_front
 from guided.engine.index import LONGEST_RUN
 from guided.engine.jit import inline, kernel
 from guided.engine.kinds import CHARACTER, EVERY, FAIL, LITERAL, SOME
@@ -54,7 +54,7 @@ def _undisturbed(arena: Arena, term: int, groups: int) -> int:
     """The groups, less those that only some leaves at the term's front take, such as the first
     character of an end marker."""
     base = arena.top
-    push_front(arena, term, ALL_LEAVES)
+    push_front(arena, term, CHARACTER_LEAVES)
     kept = groups
     while arena.top > base:
         leaf = arena.terms[pop(arena)]
@@ -68,7 +68,7 @@ def widest_run(arena: Arena, term: int) -> tuple[int, int, int]:
     """DATA of the groups that take in most tokens, or NO_GROUPS; how many characters of them the
     term survives; and a bound on the length of its completion after any."""
     base = arena.top
-    push_front(arena, term, ALL_LEAVES)
+    push_front(arena, term, CHARACTER_LEAVES)
     best, best_score, tried = (NO_GROUPS, 0, 0), 0, 0
     while arena.top > base and tried < _CANDIDATES:
         leaf = arena.terms[pop(arena)]

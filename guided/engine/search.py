@@ -5,6 +5,7 @@ import numpy as np
 import guided.engine.derivatives as derivatives
 from guided.engine.arena import TERM_BITS, TERM_MASK, Arena, OutOfWork, new_stamp
 from guided.engine.fields import may_start, nullable, shortest
+from guided.engine.fronts import byte_boundaries
 from guided.engine.jit import inline, kernel
 from guided.engine.kinds import ANYTHING, BOTH, DEAD, EMPTY, FAIL, HUGE, UNSETTLED
 from guided.engine.measures import mark_dead
@@ -16,6 +17,7 @@ BYTE_ORDER = np.array(list(dict.fromkeys([*_LIKELY, *range(32, 256), *range(32)]
 """The order in which bytes are tried for an ending: those that close, then those that read well."""
 
 _RANK_BITS = 9
+_ALWAYS_TRIED = 5  # one of these mostly serves; after them, one byte stands for all that act alike
 
 
 @kernel
@@ -41,7 +43,7 @@ def combine(arena: Arena, kind: int, first: int, second: int) -> int:
 
 @inline
 def settled(arena: Arena, term: int) -> int:
-    if shortest(arena, term) == UNSETTLED:
+    if shortest(arena, term) <= UNSETTLED:
         _find_shortest(arena, term)
     return term if shortest(arena, term) < DEAD else FAIL
 
@@ -49,15 +51,31 @@ def settled(arena: Arena, term: int) -> int:
 @inline
 def _estimate(arena: Arena, term: int) -> int:
     record = arena.terms[term]
-    if record.shortest != UNSETTLED:
+    if record.shortest > UNSETTLED:
         return record.shortest
-    return max(shortest(arena, record.a), shortest(arena, record.b) if record.kind == BOTH else 1)
+    second = shortest(arena, record.b) if record.kind == BOTH else 0
+    return max(shortest(arena, record.a), second, -record.shortest)
 
 
 @inline
 def _priority(length: int, visit: int, rank: int) -> int:
     """Shortest first, then the latest visit; `rank` is the next byte to try there."""
     return (length << TERM_BITS | TERM_MASK - visit) << _RANK_BITS | rank
+
+
+@inline
+def _learn(arena: Arena, base: int, visits: int, goal: int, length: int) -> None:
+    """Settles the path to the goal. No other visit can finish sooner, which spares later searches."""
+    stack = arena.stack
+    for visit in range(visits):
+        passed = stack[base + 2 * visit + 1]
+        record = arena.terms[passed & TERM_MASK]
+        if record.shortest <= UNSETTLED:
+            record.shortest = min(record.shortest, (passed >> 2 * TERM_BITS) - length)
+    while goal:
+        goal = stack[base + 2 * goal + 1] >> TERM_BITS & TERM_MASK
+        passed = stack[base + 2 * goal + 1]
+        arena.terms[passed & TERM_MASK].shortest = min(length - (passed >> 2 * TERM_BITS), HUGE)
 
 
 @kernel
@@ -84,21 +102,20 @@ def _find_shortest(arena: Arena, start: int) -> None:
         distance = stack[base + 2 * visit + 1] >> 2 * TERM_BITS
         if shortest(arena, term) >= DEAD:
             continue
-        if shortest(arena, term) != UNSETTLED:
-            length = distance + shortest(arena, term)
-            while visit:
-                visit = stack[base + 2 * visit + 1] >> TERM_BITS & TERM_MASK
-                passed = stack[base + 2 * visit + 1]
-                remaining = length - (passed >> 2 * TERM_BITS)
-                arena.terms[passed & TERM_MASK].shortest = min(remaining, HUGE)
+        if shortest(arena, term) > UNSETTLED:
+            _learn(arena, base, visits, visit, distance + shortest(arena, term))
             arena.top = base
             return
-        promising = False
+        promising, boundaries = False, (0, 0, 0, 0)
         while rank < 256 and not promising:
             byte = BYTE_ORDER[rank]
             rank += 1
             if not may_start(arena, term, byte):
                 continue
+            if rank > _ALWAYS_TRIED:
+                boundaries = boundaries if boundaries[0] else byte_boundaries(arena, term)
+                if not boundaries[byte >> 6] >> (byte & 63) & 1:
+                    continue
             arena.work -= 1
             child = derivatives.derive_sides(arena, term, byte)
             earlier = arena.reached[child] - stamp

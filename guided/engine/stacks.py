@@ -42,9 +42,9 @@ def _push_stacks(arena: Arena, state: int, symbol: int) -> None:
         term = arena.stack[at]
         at += 1
         spend(arena, 1)
-        if arena.unfolded[term] == stamp or not _may_read(arena, term, symbol):
+        if arena.met[term] == stamp or not _may_read(arena, term, symbol):
             continue
-        arena.unfolded[term] = stamp
+        arena.met[term] = stamp
         record = arena.terms[term]
         if record.kind == UNION:
             push(arena, record.a)

@@ -6,6 +6,7 @@ import pytest
 
 import guided
 from tests.support.programs import steppable_tokens
+from tests.support.walks import toy_vocabulary
 
 MAP = {"type": "object", "properties": {"name": {"type": "integer"}, "é": {"const": 1}}}
 FEW_KEYS = {"type": "object", "propertyNames": {"pattern": "^[ab]{1,2}$"}}
@@ -68,3 +69,11 @@ def test_a_declared_key_that_cannot_be_spelled_is_still_reserved():
     guide = guided.compile(MAP, ascii_only)
     assert not guide.accepts('{"\\u00e9":2}')
     assert guide.accepts('{"\\u00e8":2}')
+
+
+def test_forgotten_names_on_a_vocabulary_with_gaps():
+    vocabulary = toy_vocabulary([*'{}:,"a0', "é"])
+    guide = guided.compile({"type": "object", "minProperties": 3}, vocabulary)
+    matcher = guide.matcher()
+    assert all(map(matcher.advance, vocabulary.encode('{"')))
+    assert matcher.allowed_tokens() == list(range(8))
