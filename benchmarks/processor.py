@@ -7,10 +7,9 @@ from itertools import chain
 from statistics import mean, median
 from typing import Any
 
-import guided
 from benchmarks.cases import Case, add_case_options, chosen_cases, tekken
-from benchmarks.engines import Engine, Guided, XGrammar
-from benchmarks.measure import measure
+from benchmarks.engines import Guided, XGrammar
+from benchmarks.measure import add_engine_options, run_engines
 from benchmarks.report import print_table
 
 _BATCH_SIZES = (1, 32)
@@ -23,8 +22,8 @@ _LENGTHS = (100, 1_000, 10_000)
 def add_commands(subparsers: Any) -> None:
     parser = subparsers.add_parser("processor", help="a step of the transformers logits processor")
     add_case_options(parser)
-    parser.add_argument("--cpu-time", action="store_true", help="leave out time spent waiting")
-    parser.set_defaults(run=_run, sample=300)
+    add_engine_options(parser)
+    parser.set_defaults(run=_run, sample=200, engines=["guided", "xgrammar"], case_seconds=2)
 
 
 def _run(args: argparse.Namespace) -> None:
@@ -43,7 +42,7 @@ def _run(args: argparse.Namespace) -> None:
         return [list(_time_steps(processor, rows, clock)) for processor in processors]
 
     steps_us([Case("warm-up", "json_schema", {"type": "boolean"}, ["true"])], 1)
-    cases = [case for case in chosen_cases("maskbench", args) if _suits(case, engines[1])]
+    cases = _passed_by_both(args)
     # Each schema is met once: the batch sizes take different ones.
     share = len(cases) // len(_BATCH_SIZES)
     rows = []
@@ -66,16 +65,19 @@ def _run(args: argparse.Namespace) -> None:
     print_table(["batch", "median step µs in a string", *(f"at {n:,}" for n in _LENGTHS)], rows)
 
 
-def _suits(case: Case, peer: Engine) -> bool:
-    """Whether it is long enough, and both take it. Ours is not stepped, lest it cache masks."""
-    if not case.accept or len(tekken().encode(case.accept[0])) < _STEPS:
-        return False
-    try:
-        accepted = guided.compile(case.constraint, tekken()).accepts(case.accept[0])
-    except guided.GuidedError:
-        return False
-    first_text = Case(case.id, case.kind, case.constraint, case.accept[:1])
-    return accepted and measure(peer, first_text).status == "passed"
+def _passed_by_both(args: argparse.Namespace) -> list[Case]:
+    """Tried in other processes, so that no mask is cached in this one."""
+    cases = [
+        Case(case.id, case.kind, case.constraint, case.accept[:1])
+        for case in chosen_cases("maskbench", args)
+        if case.accept and len(tekken().encode(case.accept[0])) >= _STEPS
+    ]
+    outcomes = run_engines(cases, args).values()
+    return [
+        case
+        for case, *results in zip(cases, *outcomes, strict=False)
+        if all(result.status == "passed" for result in results)
+    ]
 
 
 def _time_steps(processor: Any, rows: list[list[int]], clock: Callable[[], int]) -> Iterator[float]:

@@ -22,7 +22,8 @@ def add_commands(subparsers: Any) -> None:
         "appears as it is written.",
     )
     parser.add_argument("model", metavar="MODEL", help="a hub name or a folder")
-    parser.add_argument("prompt", metavar="PROMPT", nargs="?", help="the text to go on from")
+    # With nargs="?", Python 3.11 would not find a prompt that comes after an option.
+    parser.add_argument("prompt", metavar="[PROMPT]", help="the text to continue").required = False
     parser.add_argument(
         "--prompts",
         metavar="FILE",

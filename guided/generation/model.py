@@ -15,7 +15,8 @@ from guided.generation.completion import Completion, Result
 from guided.generation.options import DEFAULT_BATCH_SIZE, Options, check_count, stop_strings
 from guided.generation.prompts import Prompt, encode_prompt
 from guided.generation.random_backend import RandomBackend
-from guided.matching.guide import Guide, compile
+from guided.integrations.guides import as_guide
+from guided.matching.guide import Guide
 from guided.vocabulary import Vocabulary
 
 _DEFAULT_SPARE_TOKENS = 1024
@@ -152,7 +153,7 @@ class Model:
         return results
 
     def _compile(self, constraint: Any) -> Guide:
-        return compile(Text() if constraint is None else constraint, self.vocabulary)
+        return as_guide(Text() if constraint is None else constraint, self.vocabulary)
 
     def _seeds_of(self, seed: int | None) -> Random:
         """Each output draws its own seed, so that it does not depend on the rest of its batch."""

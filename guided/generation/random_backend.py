@@ -6,6 +6,7 @@ from random import Random
 import numpy as np
 from numpy.typing import NDArray
 
+from guided.errors import VocabularyError
 from guided.generation.completion import Completion
 from guided.generation.options import Options
 from guided.matching.bitmask import new_bitmask
@@ -21,6 +22,11 @@ class RandomBackend:
     tokenizer = None
 
     def __init__(self, vocabulary: Vocabulary) -> None:
+        if not vocabulary.stop_tokens:
+            raise VocabularyError(
+                "the vocabulary has no stop token, so no output could end; "
+                "give one with Vocabulary.load(..., stop_tokens=[...])"
+            )
         self.vocabulary = vocabulary
         self.stop_tokens: Sequence[int] = sorted(vocabulary.stop_tokens)
         self._by_first_byte: dict[int, NDArray[np.int32]] = {}

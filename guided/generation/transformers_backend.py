@@ -14,6 +14,7 @@ from guided.generation.options import Options
 from guided.generation.transformers_batch import Batch, can_batch, can_feed_runs
 from guided.generation.transformers_loading import load_tokenizer
 from guided.integrations.scores import check_width, mask_of, masked_scores
+from guided.integrations.transformers import eos_tokens
 from guided.matching.bitmask import new_bitmask
 from guided.vocabulary import Vocabulary
 
@@ -113,17 +114,12 @@ class _Row:
             return int(scores.argmax())
         scores = (scores - scores.max()) / max(options.temperature, torch.finfo(torch.float32).tiny)
         if options.top_p < 1:
-            scores = TopPLogitsWarper(options.top_p)(None, scores)  # type: ignore[arg-type]
+            scores = TopPLogitsWarper(options.top_p)(None, scores)
         return int(torch.multinomial(scores.softmax(-1), 1, generator=self._generator))
 
 
 def _stop_tokens(model: Any, vocabulary: Vocabulary) -> list[int]:
     """The tokenizer's and the model's. An id that is text is a default left in a config."""
-    declared = model.generation_config.eos_token_id
-    ends = {
-        token
-        for token in ([declared] if isinstance(declared, int) else declared or [])
-        if 0 <= token < len(vocabulary)
-        and (vocabulary.token_bytes(token) is None or not vocabulary.stop_tokens)
-    }
-    return sorted(ends.union(vocabulary.stop_tokens))
+    ends = eos_tokens(model.generation_config, vocabulary)
+    controls = [token for token in ends if vocabulary.token_bytes(token) is None]
+    return sorted({*vocabulary.stop_tokens, *controls} or set(ends))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from transformers.utils import ModelOutput
+from transformers.utils.generic import ModelOutput
 
 _PADDING = 0
 """Any id will do: the attention mask hides it."""
@@ -73,14 +73,14 @@ class Batch:
         else:
             rows = [prompt + row for prompt, row in zip(self._prompts, tokens, strict=True)]
             (ids, mask), extra = self._padded(rows, "left"), {}
-        decoder_ids: torch.Tensor
-        decoder_ids, self._inputs = model.generate(
+        prepared: tuple[torch.Tensor, dict[str, Any]] = model.generate(
             ids,
             attention_mask=mask,
             custom_generate=_prepared_inputs,
             **extra,
             **_ONE_PLAIN_SEQUENCE,
         )
+        decoder_ids, self._inputs = prepared
         return decoder_ids
 
     def _padded(self, rows: Sequence[list[int]], side: str) -> tuple[torch.Tensor, torch.Tensor]:
@@ -100,6 +100,7 @@ _ONE_PLAIN_SEQUENCE = {
     "max_length": None,
     "min_length": 0,
     "min_new_tokens": None,
+    "stop_strings": None,
     "pad_token_id": _PADDING,
 }
 

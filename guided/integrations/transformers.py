@@ -8,14 +8,15 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from guided.errors import UsageError
 from guided.extras import require
+from guided.integrations.guides import as_guide
 from guided.integrations.rows import Rows, Tokens
 from guided.integrations.scores import check_width, mask_of, masked_scores
 from guided.matching.bitmask import new_bitmask
-from guided.matching.guide import Guide, compile
-from guided.matching.matcher import Matcher
+from guided.matching.guide import Guide
 from guided.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -29,15 +30,13 @@ _GENERATE = inspect.unwrap(transformers.GenerationMixin.generate).__code__
 
 
 class GuidedLogitsProcessor(transformers.LogitsProcessor):
-    """Holds every sequence of a `generate` call to a constraint.
+    """Holds every sequence of a `generate` call to a constraint. It can serve any number of calls.
 
     `constraint` may be a compiled guide, or a list with one constraint for each prompt. With
     `max_tokens`, each output is complete within that many tokens, not counting the stop token.
-    `stop_tokens` replaces the tokenizer's, and should be the ids that `generate` stops on.
+    `stop_tokens` replaces those of the tokenizer and of the call.
     `leading_space` says whether a SentencePiece model's first space is dropped by decoding, and so
     is no part of the text; by default the masks are right for an output decoded by itself.
-
-    One processor can serve one `generate` call after another, but not two at once.
     """
 
     def __init__(
@@ -49,44 +48,52 @@ class GuidedLogitsProcessor(transformers.LogitsProcessor):
         stop_tokens: Iterable[int] | None = None,
         leading_space: bool | None = None,
     ) -> None:
-        self._vocabulary = vocabulary = Vocabulary.load(tokenizer)
+        self._vocabulary = Vocabulary.load(tokenizer)
         constraints = constraint if isinstance(constraint, list | tuple) else [constraint]
         if not constraints:
             raise UsageError("the list of constraints is empty; give one for each prompt")
-        self._guides = [_compiled(each, vocabulary) for each in constraints]
+        self._guides = [as_guide(each, self._vocabulary) for each in constraints]
         self._max_tokens = max_tokens
-        self._stop_tokens = list(vocabulary.stop_tokens if stop_tokens is None else stop_tokens)
+        self._stop_tokens = list(stop_tokens) if isinstance(stop_tokens, Iterable) else stop_tokens
         self._leading_space = leading_space
-        for guide in self._guides:  # a budget that is too small fails here, before the model runs
-            self._matcher(guide, leading_space=False)
-        self._run: _Run | None = None
+        for guide in self._guides:  # bad options fail here, before the model runs
+            guide.matcher(max_tokens=max_tokens, stop_tokens=self._stop_tokens)
+        self._runs: dict[int, _Run] = {}
+        """By the id of a live `generate` call's config, which is None outside one."""
 
     def reset(self) -> None:
         """Takes the next call's `input_ids` as a prompt. Only a loop of your own needs this."""
-        self._run = None
+        self._runs.pop(id(None), None)
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> Any:
         """Returns masked scores and leaves `scores` as it was: prompt lookup uses it again."""
-        if input_ids.ndim != 2 or scores.ndim != 2 or len(input_ids) != len(scores):
+        if input_ids.ndim != 2 or scores.ndim != 2 or input_ids.shape[0] != scores.shape[0]:
             raise UsageError(
                 "input_ids must be [rows, tokens] and scores [rows, vocabulary], "
                 f"not {list(input_ids.shape)} and {list(scores.shape)}"
             )
-        ids: Tokens = input_ids.numpy(force=True)
-        call = _current_generate_call()
-        run = self._run
-        if run is None or not run.is_continued_by(ids, call):
-            run = self._run = self._begin(ids, scores.shape[1], call)
-        if scores.shape[1] != run.width:
-            self._run = None
+        ids: Tokens = input_ids.numpy(force=True).astype(np.int64, copy=False)
+        width = scores.shape[1]
+        config = _config_of_current_call()
+        run = self._runs.get(id(config))
+        if run is None or (config is None and not run.has_prompt_of(ids)):
+            run = self._runs[id(config)] = self._begin(ids, width, config)
+            if config is not None:
+                weakref.finalize(config, self._runs.pop, id(config), None)
+        if width != run.width:
             raise UsageError(
-                f"the scores were {run.width:,} wide and are now {scores.shape[1]:,}; "
+                f"the scores were {run.width:,} wide and are now {width:,}; "
                 "an assistant model must have the same tokenizer as the main one"
             )
-        return masked_scores(scores, run.masks_after(ids))
+        return masked_scores(scores, run.masks_after(ids, may_be_new=config is None))
 
-    def _begin(self, prompt: Tokens, width: int, call: object) -> "_Run":
-        check_width(width, self._vocabulary, self._stop_tokens)
+    def _begin(self, prompt: Tokens, width: int, config: Any) -> "_Run":
+        vocabulary = self._vocabulary
+        ends = [] if config is None else eos_tokens(config, vocabulary)
+        stop_tokens = self._stop_tokens
+        if stop_tokens is None:
+            stop_tokens = [*vocabulary.stop_tokens, *ends]
+        check_width(width, vocabulary, stop_tokens)
         group_size, left_over = divmod(len(prompt), len(self._guides))
         if left_over:
             raise UsageError(
@@ -95,15 +102,14 @@ class GuidedLogitsProcessor(transformers.LogitsProcessor):
             )
         matchers = []
         for guide in self._guides:
-            first = self._matcher(guide, leading_space=self._drops_first_space(guide, prompt))
+            first = guide.matcher(
+                max_tokens=self._max_tokens,
+                stop_tokens=stop_tokens,
+                leading_space=self._drops_first_space(guide, prompt),
+            )
             matchers += [first.fork() for _ in range(group_size)]
-        rows = Rows(matchers, group_size, len(self._vocabulary))
-        return _Run(prompt, rows, call, width, self._vocabulary, self._stop_tokens)
-
-    def _matcher(self, guide: Guide, *, leading_space: bool) -> Matcher:
-        return guide.matcher(
-            max_tokens=self._max_tokens, stop_tokens=self._stop_tokens, leading_space=leading_space
-        )
+        rows = Rows(matchers, group_size, len(vocabulary))
+        return _Run(prompt, rows, width, vocabulary, ends or stop_tokens)
 
     def _drops_first_space(self, guide: Guide, prompt: Tokens) -> bool:
         """A SentencePiece decoder drops an output's first space, but keeps it after a prompt.
@@ -122,56 +128,47 @@ class GuidedLogitsProcessor(transformers.LogitsProcessor):
 
 
 class _Run:
-    """The state of one `generate` call."""
+    """The state of one `generate` call. `ends` are the tokens for a row that is over."""
 
     def __init__(
-        self,
-        prompt: Tokens,
-        rows: Rows,
-        call: object,
-        width: int,
-        vocabulary: Vocabulary,
-        stop_tokens: list[int],
+        self, prompt: Tokens, rows: Rows, width: int, vocabulary: Vocabulary, ends: list[int]
     ) -> None:
         self.width = width
         self._prompt = prompt.copy()
         self._rows = rows
-        self._call = None if call is None else weakref.ref(call)
         self._bitmask = new_bitmask(len(prompt), len(vocabulary))
-        self._stop_mask = mask_of(stop_tokens, self._bitmask.shape[1])
+        self._end_mask = mask_of(ends, self._bitmask.shape[1])
         self._byte_space_mask = mask_of(_byte_spaces(vocabulary), self._bitmask.shape[1])
 
-    def is_continued_by(self, ids: Tokens, call: object) -> bool:
-        if call is not None:
-            return self._call is not None and self._call() is call
+    def has_prompt_of(self, ids: Tokens) -> bool:
         return np.array_equal(ids[:, : self._prompt.shape[1]], self._prompt)
 
-    def masks_after(self, ids: Tokens) -> Any:
+    def masks_after(self, ids: Tokens, *, may_be_new: bool) -> NDArray[np.int32]:
+        """`may_be_new` if the ids could as well be a longer prompt that starts with this one."""
         output = ids[:, self._prompt.shape[1] :]
         length, known = output.shape[1], self._rows.length
         self._rows.follow(output)
         for index, row in enumerate(self._rows.rows):
-            if row.taken == length:
+            if row.taken == length and not row.matcher.is_finished:
                 row.matcher.fill_mask(self._bitmask, index)
-            elif self._call is None and length > known + 1 and row.taken >= known:
+            elif may_be_new and length > known + 1 and row.taken < length:
                 raise UsageError(
                     f"row {index} grew by tokens that the constraint forbids; "
                     "call reset() before each new prompt, or make a new processor"
                 )
-            else:  # padding, a dropped beam or a refused draft: sampling still needs one token
-                self._bitmask[index] = self._stop_mask
+            else:  # finished, a dropped beam or a refused draft: sampling still needs a token
+                self._bitmask[index] = self._end_mask
         if not length:
             others = self._bitmask & ~self._byte_space_mask
             np.copyto(self._bitmask, others, where=others.any(axis=1, keepdims=True))
         return self._bitmask
 
 
-def _compiled(constraint: Any, vocabulary: Vocabulary) -> Guide:
-    if not isinstance(constraint, Guide):
-        return compile(constraint, vocabulary)
-    if constraint.vocabulary.fingerprint != vocabulary.fingerprint:
-        raise UsageError("the guide was compiled for another tokenizer; pass its constraint")
-    return constraint
+def eos_tokens(generation_config: Any, vocabulary: Vocabulary) -> list[int]:
+    """The vocabulary's ids that `generate` stops on."""
+    declared = generation_config.eos_token_id
+    tokens = [] if declared is None else torch.as_tensor(declared).flatten().tolist()
+    return [token for token in tokens if 0 <= token < len(vocabulary)]
 
 
 def _byte_spaces(vocabulary: Vocabulary) -> list[int]:
@@ -183,11 +180,11 @@ def _byte_spaces(vocabulary: Vocabulary) -> list[int]:
     return [token for token in spaces if [token] != vocabulary.encode(" ")]
 
 
-def _current_generate_call() -> object:
-    """An object that lives as long as the `generate` call that we are in, or None outside one.
+def _config_of_current_call() -> Any:
+    """The generation config of the `generate` call that we are in, or None outside one.
 
     No hook marks a new call, and the ids cannot: an output fed back as a prompt looks just like
-    the next step. But each call makes its own copy of the generation config.
+    the next step. But each call makes its own copy of the config, which lives as long as it does.
     """
     frame: FrameType | None = sys._getframe(2)
     while frame is not None:

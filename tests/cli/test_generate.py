@@ -35,7 +35,7 @@ def expected(prompt, **options):
 
 def test_one_prompt(run):
     assert run("Hi") == (0, expected("Hi").text + "\n", "")
-    assert run("Hi", "--chat")[1] == expected(user("Hi")).text + "\n"
+    assert run("--chat", "Hi")[1] == expected(user("Hi")).text + "\n"
 
 
 def test_json_and_options(run):

@@ -175,6 +175,24 @@ def test_a_bare_string_is_not_a_constraint(model):
         model.generate("", "[0-9]")
 
 
+def test_a_guide_stands_for_its_constraint(model, byte_vocabulary):
+    assert model.generate("", guided.compile(Pet, model.vocabulary), seed=1) == model.generate(
+        "", Pet, seed=1
+    )
+    with pytest.raises(UsageError, match="another tokenizer"):
+        model.generate("", guided.compile(Pet, byte_vocabulary))
+
+
+def test_the_least_budget_is_enough_where_the_dummy_space_would_cost_a_token(mistral_files):
+    model = guided.Model.random(mistral_files / "tokenizer.model.v1")
+    assert model.generate("", guided.Exactly(" yes"), max_tokens=1).text == " yes"
+
+
+def test_a_vocabulary_needs_a_stop_token():
+    with pytest.raises(guided.VocabularyError, match="stop token"):
+        guided.Model.random(guided.Vocabulary.from_bytes([b"a"], []))
+
+
 def test_wrap_points_a_name_to_load():
     with pytest.raises(UsageError, match=r"Model\.load"):
         guided.Model.wrap("gpt2")

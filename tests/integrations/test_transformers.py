@@ -1,5 +1,7 @@
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
 
 import pytest
 import torch
@@ -48,8 +50,9 @@ def assert_all_match(texts, pattern=PATTERN):
 class Replaying(transformers.LogitsProcessor):
     """Checks each call against a fresh matcher that is fed the whole row."""
 
-    def __init__(self, prompt_length):
-        self.processor = processor_for()
+    def __init__(self, prompt_length, max_tokens=None):
+        self.processor = processor_for(max_tokens=max_tokens)
+        self.max_tokens = max_tokens
         self.guide = guided.compile(guided.Regex(PATTERN), guided.Vocabulary.load(tokenizer(SMOL)))
         self.prompt_length = prompt_length
         self.live_rows = 0
@@ -59,9 +62,9 @@ class Replaying(transformers.LogitsProcessor):
         masked = self.processor(input_ids, scores)
         assert torch.equal(scores, before)
         for row, ids in enumerate(input_ids[:, self.prompt_length :].tolist()):
-            matcher = self.guide.matcher()
-            is_live = all(map(matcher.advance, ids))
-            expected = matcher.allowed_tokens() if is_live else self.guide.vocabulary.stop_tokens
+            matcher = self.guide.matcher(max_tokens=self.max_tokens)
+            is_live = all(map(matcher.advance, ids)) and not matcher.is_finished
+            expected = matcher.allowed_tokens() if is_live else [tokenizer(SMOL).eos_token_id]
             kept = masked[row].isfinite().nonzero()[:, 0]
             assert kept.tolist() == sorted(expected)
             assert torch.equal(masked[row, kept], scores[row, kept])
@@ -81,8 +84,9 @@ class Replaying(transformers.LogitsProcessor):
     ],
     ids=str,
 )
-def test_padded_batches_get_the_masks_of_their_own_tokens(options):
-    checked = Replaying(encoded(PROMPTS)["input_ids"].shape[1])
+@pytest.mark.parametrize("max_tokens", [None, 5])
+def test_padded_batches_get_the_masks_of_their_own_tokens(options, max_tokens):
+    checked = Replaying(encoded(PROMPTS)["input_ids"].shape[1], max_tokens)
     texts = generate(checked, **options)
     padding = tokenizer(SMOL).decode([4000])
     assert_all_match([text.replace(padding, "") for text in texts])
@@ -91,18 +95,19 @@ def test_padded_batches_get_the_masks_of_their_own_tokens(options):
 
 @pytest.mark.parametrize("sampling", [False, True])
 @pytest.mark.parametrize("drafts", ["assistant", "lookup"])
-def test_drafts_are_rewound(drafts, sampling):
+@pytest.mark.parametrize("max_tokens", [None, 5])
+def test_drafts_are_rewound(drafts, sampling, max_tokens):
     prompts = PROMPTS[2:]
     options = (
         {"assistant_model": tiny(seed=1)}
         if drafts == "assistant"
         else {"prompt_lookup_num_tokens": 4, "max_matching_ngram_size": 1}
     )
-    checked = Replaying(encoded(prompts)["input_ids"].shape[1])
+    checked = Replaying(encoded(prompts)["input_ids"].shape[1], max_tokens)
     texts = generate(checked, prompts, do_sample=sampling, **options)
     assert_all_match(texts)
     if not sampling:
-        assert texts == generate(processor_for(), prompts)
+        assert texts == generate(processor_for(max_tokens=max_tokens), prompts)
 
 
 def test_an_assistant_with_another_tokenizer_is_refused():
@@ -118,8 +123,9 @@ def test_an_assistant_with_another_tokenizer_is_refused():
 
 def test_a_real_encoder_decoder_model_with_logits_wider_than_its_tokenizer():
     words, model = tokenizer(T5), pretrained(T5)
+    reviews = ["I love it.", "It broke after two days and nobody answered my emails."]
     inputs = words(
-        ["Review: Superb! Sentiment?", "Review: It broke after a day. Sentiment?"],
+        [f"Review: {text}\nIs this review positive or negative?" for text in reviews],
         return_tensors="pt",
         padding=True,
     )
@@ -194,6 +200,22 @@ def test_an_output_fed_back_as_the_prompt_starts_a_new_one(first_length):
     )
 
 
+def test_two_threads_share_one_processor():
+    processor, barrier = processor_for("[a-c]{2}-[0-9]{9}"), Barrier(2)
+    steps = {}
+
+    def in_step(ids, scores):
+        steps[len(ids)] = steps.get(len(ids), 0) + 1
+        if steps[len(ids)] < 10:
+            barrier.wait(timeout=60)
+        return processor(ids, scores)
+
+    tiny()
+    with ThreadPoolExecutor(2) as pool:
+        for texts in pool.map(lambda prompts: generate(in_step, prompts), [["Hi"], PROMPTS]):
+            assert_all_match(texts, "[a-c]{2}-[0-9]{9}")
+
+
 def test_in_a_loop_of_ones_own_a_longer_prompt_needs_a_reset():
     processor, scores = processor_for(), torch.zeros(1, len(tokenizer(SMOL)))
     opening = processor(encoded(["Hi"])["input_ids"], scores)
@@ -211,16 +233,19 @@ def test_the_constraint_wins_where_other_processors_ban_all_that_it_allows(ban, 
     assert generate(processor_for("7777"), do_sample=sampling, **ban) == ["7777"] * 3
 
 
-def test_stop_tokens_replace_the_tokenizers():
+@pytest.mark.parametrize("is_told", [False, True])
+def test_a_text_token_that_generate_stops_on_comes_only_at_the_end(is_told):
     newline = tokenizer(SMOL).encode("\n")[0]
     inputs = encoded(["Hi"])
     ids = tiny().generate(
         **inputs,
-        logits_processor=[processor_for(r"\d{3}", stop_tokens=[newline])],
+        logits_processor=[processor_for(r"[\n1]{3}", stop_tokens=[newline] if is_told else None)],
         eos_token_id=newline,
         max_new_tokens=10,
     )
-    assert_all_match([tokenizer(SMOL).decode(ids[0, inputs["input_ids"].shape[1] :])], r"\d{3}\n")
+    output = ids[0, inputs["input_ids"].shape[1] :].tolist()
+    assert output.index(newline) == len(output) - 1
+    assert_all_match([tokenizer(SMOL).decode(output[:-1], skip_special_tokens=True)], r"[\n1]{3}")
 
 
 @pytest.mark.parametrize("name", ["sentencepiece", "converted", "tekken"])
