@@ -217,3 +217,11 @@ def test_refuses_what_has_no_exact_schema(python_type):
 def test_what_is_no_type_is_invalid(source):
     with pytest.raises(guided.InvalidConstraintError):
         guided.JsonSchema(source)
+
+
+def test_a_type_nested_too_deeply_names_the_limit():
+    nested = int
+    for _ in range(2000):
+        nested = list[nested]
+    with pytest.raises(guided.LimitError, match="max_depth"):
+        guided.JsonSchema(nested)

@@ -1,11 +1,17 @@
 """Python types as schemas, and texts as their instances. pydantic does both, and loads on use."""
 
 import json
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
 from guided.errors import GuidedError, InvalidConstraintError, UnsupportedError
+from guided.limits import DEFAULT_LIMITS
+
+_changing_pydantic = threading.RLock()
 
 
 class RejectedOutputError(GuidedError, ValueError):
@@ -17,7 +23,10 @@ class RejectedOutputError(GuidedError, ValueError):
 def schema_of(python_type: Any) -> dict[str, Any]:
     """A schema whose every document pydantic takes, unless a validator of the user's objects."""
     hour = int(time.time() // 3600)  # what `PastDate` and its kin allow moves with the clock
-    schema: dict[str, Any] = json.loads(_schema_text(_adapter(python_type), hour))
+    try:
+        schema: dict[str, Any] = json.loads(_schema_text(_adapter(python_type), hour))
+    except RecursionError:
+        raise DEFAULT_LIMITS.exceeded("max_depth") from None
     return schema
 
 
@@ -46,21 +55,30 @@ def _adapter(python_type: Any) -> Any:
 @lru_cache(maxsize=256)
 def _cached_adapter(python_type: Any, spelling: str) -> Any:
     from pydantic import PydanticUserError, TypeAdapter
-    from pydantic._internal import _generate_schema
 
-    # Before Python 3.12 pydantic refuses `typing.TypedDict`, only because such a class forgets
-    # the validators and settings of its bases.
-    supported = _generate_schema._SUPPORTS_TYPEDDICT
-    _generate_schema._SUPPORTS_TYPEDDICT = True
     try:
-        return TypeAdapter(python_type)
+        with _standard_typed_dicts():
+            return TypeAdapter(python_type)
     except (PydanticUserError, TypeError) as error:
         raise InvalidConstraintError(
             f"{_name(python_type)} is neither a constraint, a schema nor a type that pydantic "
             f"can read: {_first_line(error)}"
         ) from error
-    finally:
-        _generate_schema._SUPPORTS_TYPEDDICT = supported
+
+
+@contextmanager
+def _standard_typed_dicts() -> Iterator[None]:
+    """Before Python 3.12 pydantic refuses `typing.TypedDict`, only because such a class forgets
+    the validators and settings of its bases."""
+    from pydantic._internal import _generate_schema
+
+    with _changing_pydantic:
+        supported = _generate_schema._SUPPORTS_TYPEDDICT
+        _generate_schema._SUPPORTS_TYPEDDICT = True
+        try:
+            yield
+        finally:
+            _generate_schema._SUPPORTS_TYPEDDICT = supported
 
 
 @lru_cache(maxsize=256)
@@ -78,7 +96,7 @@ def _schema_text(adapter: Any, hour: int) -> str:
 
 
 def _name(python_type: Any) -> str:
-    return python_type.__name__ if type(python_type) is type else repr(python_type)[:200]
+    return python_type.__name__ if isinstance(python_type, type) else repr(python_type)[:200]
 
 
 def _first_line(error: Exception) -> str:
