@@ -15,6 +15,10 @@ class Work:
         self.limits = limits
         self._left = limits.max_compile_work
 
+    @property
+    def spent(self) -> int:
+        return self.limits.max_compile_work - self._left
+
     def spend(self, units: int) -> None:
         self._left -= units
         if self._left < 0:

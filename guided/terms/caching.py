@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Hashable, Sized
 from functools import wraps
-from typing import TypeVarTuple
+from typing import TypeVar, TypeVarTuple
 
 from guided.terms.program import Fragment
 
 _Arguments = TypeVarTuple("_Arguments")
+_Result = TypeVar("_Result", bound=Fragment)
 
 _CAPACITY = 4_000_000
 _ENTRY_SIZE = 500
@@ -15,13 +16,13 @@ _ITEM_SIZE = 16
 """The most that one item of a key, such as a range, takes."""
 
 
-def cached_by_size(lower: Callable[[*_Arguments], Fragment]) -> Callable[[*_Arguments], Fragment]:
+def cached_by_size(lower: Callable[[*_Arguments], _Result]) -> Callable[[*_Arguments], _Result]:
     """A full cache starts afresh, so that a hit needs no bookkeeping and no lock."""
-    fragments: dict[Hashable, Fragment] = {}
+    fragments: dict[Hashable, _Result] = {}
     held = 0
 
     @wraps(lower)
-    def cached(*arguments: *_Arguments) -> Fragment:
+    def cached(*arguments: *_Arguments) -> _Result:
         nonlocal held
         fragment = fragments.get(arguments)
         if fragment is None:

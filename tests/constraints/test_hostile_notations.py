@@ -8,6 +8,7 @@ import pytest
 import guided
 from guided import Gbnf, Lark, Regex
 from guided.constraints.regex import ecma_pattern, ecma_search
+from guided.constraints.work import Work
 from tests.support.walks import random_walk
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "grammars"
@@ -29,6 +30,12 @@ BOMBS = {
     "exponential look-around": lambda: Regex("(?:a(?!.{40}b)|.)*"),
     "exponential look-behind": lambda: Regex(".*(?<=a.{40})"),
     "counted look-around": lambda: Regex(r"(?:\b.?){1000000000}"),
+    "many patterns": lambda: guided.JsonSchema(
+        {"prefixItems": [{"pattern": f"(?<={n}a.{{6}})$"} for n in range(1000)]}
+    ),
+    "many searches": lambda: guided.JsonSchema(
+        {"pattern": "^(a*b?)*$", "enum": ["a" * 200 + str(n) for n in range(5000)]}
+    ),
     "deep Lark": lambda: Lark("start: " + "(" * 100_000 + '"a"' + ")" * 100_000),
     "deep GBNF": lambda: Gbnf("root ::= " + "(" * 100_000 + '"a"' + ")" * 100_000),
     "stacked suffixes": lambda: Gbnf('root ::= "a"' + "?" * 100_000),
@@ -108,7 +115,7 @@ def test_damaged_patterns(byte_vocabulary):
     readers = [
         lambda pattern: guided.compile(Regex(pattern), byte_vocabulary),
         lambda pattern: ecma_pattern(pattern, guided.Limits()),
-        lambda pattern: ecma_search(pattern, "Aa /"),
+        lambda pattern: ecma_search(pattern, Work(guided.Limits()))("Aa /"),
     ]
     refused = 0
     for _ in range(300):

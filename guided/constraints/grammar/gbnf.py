@@ -63,7 +63,7 @@ class GbnfReader(Reader):
         return tree
 
     def _new_value(self, token: Token) -> Tree:
-        kind, text, offset = token
+        kind, text, offset = token.kind, token.text, token.offset
         if kind == "name":
             self._first_uses.append(token)
             return Reference(text)
@@ -98,9 +98,7 @@ class GbnfReader(Reader):
             )
         return NamedToken(token.text)
 
-    def _counts(self) -> tuple[int, int | None] | None:
-        if not self._accept("{"):
-            return None
+    def _counts(self, opening: Token) -> tuple[int, int | None]:
         least = 0 if self._peek().kind == "," else self._count()
         most: int | None = least
         if self._accept(","):

@@ -134,7 +134,7 @@ class LarkReader(Reader):
 
     def _skip_body(self) -> int:
         start, openings = self._at, []
-        while (token := self._peek()).kind not in ("newline", "end"):
+        while (token := self._tokens[self._at]).kind not in ("newline", "end"):
             self._at += 1
             if token.kind in ("(", "["):
                 openings.append(token)
@@ -198,9 +198,9 @@ class LarkReader(Reader):
         # All of it is repeated anyway, and a loop in a loop is ambiguous.
         return tree.item if isinstance(tree, Loop) and tree.least <= 1 else tree
 
-    def _counts(self) -> tuple[int, int | None] | None:
-        if not self._accept("~"):
-            return None
+    def _counts(self, opening: Token) -> tuple[int, int | None]:
+        if opening.kind != "~":
+            raise self._unexpected(opening, "a count as ~3 or ~1..3")
         least = self._count()
         return least, self._count() if self._accept("..") else least
 
@@ -253,8 +253,10 @@ class LarkReader(Reader):
         return self._references[name]
 
     def _terminal(self, token: Token) -> Tree:
-        last = self._expect("a string", "string") if self._is_range(token) else None
-        key = token.text + (last.text if last else "")
+        key, last = token.text, None
+        if token.kind == "string" and self._accept(".."):
+            last = self._expect("a string", "string")
+            key += last.text
         if key not in self._terminals:
             self._terminals[key] = None
             self._terminals[key] = self._range(token, last) if last else self._new_terminal(token)
@@ -264,9 +266,6 @@ class LarkReader(Reader):
                 f"the terminal {key} is recursive; make it a rule, in lower case", token.offset
             )
         return tree
-
-    def _is_range(self, token: Token) -> bool:
-        return token.kind == "string" and self._accept("..") is not None
 
     def _new_terminal(self, token: Token) -> Tree:
         if token.kind == "string":

@@ -4,7 +4,8 @@ import re
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import ClassVar, NamedTuple
+from dataclasses import dataclass
+from typing import ClassVar
 
 from guided.constraints.regex.parser import COUNTS, count, merge_branches
 from guided.constraints.regex.tree import Tree, loop, series
@@ -14,10 +15,12 @@ from guided.errors import GuidedError, InvalidConstraintError, UnsupportedError
 _ESCAPE = re.compile(r"\\(?:x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)", re.DOTALL)
 _CLOSERS = {"(": ")", "[": "]"}
 _SEQUENCE_ENDS = frozenset(["|", ")", "]", "->", "head", "newline", "end"])
-_TOKEN_WORK, _ITEM_WORK = 6, 25
+_SUFFIXES = frozenset([*COUNTS, "{", "~"])
+_CHARACTER_WORK, _ITEM_WORK = 3, 25
 
 
-class Token(NamedTuple):
+@dataclass(slots=True)
+class Token:
     kind: str
     """The name of the pattern's group that matched; for a mark, the mark itself."""
     text: str
@@ -31,7 +34,7 @@ class Reader(ABC):
     """Kinds of token after which a definition goes on in the next line."""
 
     def __init__(self, text: str, work: Work) -> None:
-        work.spend(len(text))
+        work.spend(_CHARACTER_WORK * len(text))
         self._text = text
         self._work = work
         self._tokens = self._tokenize()
@@ -43,15 +46,14 @@ class Reader(ABC):
         """What stands in a sequence, other than a group."""
 
     @abstractmethod
-    def _counts(self) -> tuple[int, int | None] | None:
-        """Takes a counted repetition, if one comes next."""
+    def _counts(self, opening: Token) -> tuple[int, int | None]:
+        """Takes the rest of a counted repetition."""
 
     def _tokenize(self) -> list[Token]:
         """Keeps only the line ends that finish a definition."""
         tokens: list[Token] = []
         last, depth = "newline", 0
         for match in self._TOKEN.finditer(self._text):
-            self._work.spend(_TOKEN_WORK)
             kind = match.lastgroup or ""
             text, offset = match[kind], match.start(kind)
             if kind == "mark":
@@ -99,7 +101,8 @@ class Reader(ABC):
         self._check_depth(self._depth)
         self._depth += 1
         branches = [self._sequence()]
-        while self._accept("|"):
+        while self._tokens[self._at].kind == "|":
+            self._at += 1
             branches.append(self._sequence())
         self._depth -= 1
         return merge_branches(branches, self._work)
@@ -109,19 +112,21 @@ class Reader(ABC):
             raise self._work.limits.exceeded("max_depth")
 
     def _sequence(self) -> Tree:
-        self._work.spend(_TOKEN_WORK)
-        items = []
-        while (token := self._tokens[self._at]).kind not in _SEQUENCE_ENDS:
-            self._work.spend(_ITEM_WORK)
+        tokens = self._tokens
+        items: list[Tree] = []
+        stacked = 0
+        while (token := tokens[self._at]).kind not in _SEQUENCE_ENDS:
             self._at += 1
-            item = self._group(token) if token.kind in _CLOSERS else self._value(token)
-            stacked = 0
-            while counts := self._repetition():
+            if token.kind in _SUFFIXES and items:
                 self._work.spend(_ITEM_WORK)
                 self._check_depth(stacked := stacked + 1)
-                item = loop(item, *counts)
-            items.append(item)
-        if self._accept("->"):
+                items[-1] = self._repeated(items[-1], token)
+            else:
+                stacked = 0
+                items.append(self._group(token) if token.kind in _CLOSERS else self._value(token))
+        self._work.spend(_ITEM_WORK * (len(items) or 1))
+        if token.kind == "->":
+            self._at += 1
             self._expect("the name of an alias", "rule")
         return series(items)
 
@@ -134,15 +139,11 @@ class Reader(ABC):
             )
         return tree if closer == ")" else loop(tree, 0, 1)
 
-    def _repetition(self) -> tuple[int, int | None] | None:
-        token = self._tokens[self._at]
-        if token.kind in COUNTS:
-            self._at += 1
-            return COUNTS[token.kind]
-        counts = self._counts()
-        if counts and counts[1] is not None and counts[1] < counts[0]:
-            raise self._invalid("put the smaller count first", token.offset)
-        return counts
+    def _repeated(self, item: Tree, suffix: Token) -> Tree:
+        least, most = COUNTS.get(suffix.kind) or self._counts(suffix)
+        if most is not None and most < least:
+            raise self._invalid("put the smaller count first", suffix.offset)
+        return loop(item, least, most)
 
     def _count(self) -> int:
         token = self._peek()
@@ -168,7 +169,7 @@ class Reader(ABC):
 
         if "\\" not in text:
             return text
-        self._work.spend(_TOKEN_WORK * text.count("\\"))
+        self._work.spend(_CHARACTER_WORK * text.count("\\"))
         return _ESCAPE.sub(read, text)
 
     def _unexpected(self, token: Token, wanted: str) -> GuidedError:

@@ -38,15 +38,15 @@ class NamedToken(Tree):
 def references(tree: Tree) -> list[Name]:
     names, pending, seen = [], [tree], set()
     for tree in pending:
-        if tree.plain or tree in seen:
+        if tree.plain:
             continue
-        seen.add(tree)
         if isinstance(tree, Reference):
             names.append(tree.name)
-        elif isinstance(tree, Series | Alternatives):
-            pending += tree.items
         elif isinstance(tree, Loop):
             pending.append(tree.item)
+        elif isinstance(tree, (Series, Alternatives)) and tree not in seen:
+            seen.add(tree)
+            pending += tree.items
     return names
 
 

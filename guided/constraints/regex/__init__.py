@@ -4,7 +4,7 @@ A pattern goes through `parser` to a `tree`, and through `lowering` to terms.
 """
 
 import re
-from functools import lru_cache
+from collections.abc import Callable
 from typing import Any
 
 from guided.constraints.base import Constraint
@@ -16,13 +16,12 @@ from guided.constraints.regex.tree import Tree
 from guided.constraints.regex.writer import Writer
 from guided.constraints.work import Work
 from guided.errors import InvalidConstraintError
-from guided.limits import DEFAULT_LIMITS, Limits
+from guided.limits import Limits
 from guided.terms.caching import cached_by_size
 from guided.terms.characters import Spelling
 from guided.terms.program import Fragment, Node, Program
 
 _KNOWN_FLAGS = int(re.IGNORECASE | re.MULTILINE | re.DOTALL | re.VERBOSE | re.ASCII)
-_LONGEST_CACHED = 1000
 
 
 class Regex(Constraint):
@@ -45,11 +44,20 @@ class Regex(Constraint):
 
     def _lower(self, limits: Limits) -> Fragment:
         program = Program()
-        root = _lower_pattern(program, self.pattern, self.flags, Spelling.UTF8, limits)
+        root = _lower_pattern(program, self.pattern, self.flags, Spelling.UTF8, Work(limits))
         return program.finish(program.unit(root))
 
     def _arguments(self) -> dict[str, Any]:
         return {"pattern": self.pattern} | ({"flags": self.flags} if self.flags else {})
+
+
+class PatternFragment(Fragment):
+    __slots__ = ("work",)
+
+    def __init__(self, program: Program, root: Node, work: int) -> None:
+        super().__init__(program, root, ())
+        self.work = work
+        """What lowering it took, for a caller that has many patterns and one limit."""
 
 
 def python_pattern(pattern: str, limits: Limits, spelling: Spelling = Spelling.UTF8) -> Fragment:
@@ -57,33 +65,34 @@ def python_pattern(pattern: str, limits: Limits, spelling: Spelling = Spelling.U
     return _pattern_fragment(pattern, 0, spelling, limits)
 
 
-def ecma_pattern(pattern: str, limits: Limits) -> Fragment:
+def ecma_pattern(pattern: str, limits: Limits) -> PatternFragment:
     """The contents of the JSON strings in which a pattern of ECMA-262's finds a match."""
     return _pattern_fragment(pattern, ECMA, Spelling.JSON, limits)
 
 
-def ecma_search(pattern: str, text: str, limits: Limits = DEFAULT_LIMITS) -> bool:
-    """Whether a pattern of ECMA-262's finds a match in the text."""
-    read = _cached_ecma_tree if len(pattern) <= _LONGEST_CACHED else _ecma_tree
-    return Search(text, Work(limits)).finds(read(pattern, limits))
+def ecma_search(pattern: str, work: Work) -> Callable[[str], bool]:
+    """Tells whether a pattern of ECMA-262's finds a match in a text. Each call spends work."""
+    tree: Tree | None = None
 
+    def finds(text: str) -> bool:
+        nonlocal tree
+        tree = tree or parse(pattern, ECMA, work)
+        return Search(text, work).finds(tree)
 
-def _ecma_tree(pattern: str, limits: Limits) -> Tree:
-    return parse(pattern, ECMA, Work(limits))
-
-
-_cached_ecma_tree = lru_cache(maxsize=128)(_ecma_tree)
+    return finds
 
 
 @cached_by_size
-def _pattern_fragment(pattern: str, flags: int, spelling: Spelling, limits: Limits) -> Fragment:
-    program = Program()
-    return program.finish(_lower_pattern(program, pattern, flags, spelling, limits))
+def _pattern_fragment(
+    pattern: str, flags: int, spelling: Spelling, limits: Limits
+) -> PatternFragment:
+    program, work = Program(), Work(limits)
+    root = _lower_pattern(program, pattern, flags, spelling, work)
+    return PatternFragment(program, root, work.spent)
 
 
 def _lower_pattern(
-    program: Program, pattern: str, flags: int, spelling: Spelling, limits: Limits
+    program: Program, pattern: str, flags: int, spelling: Spelling, work: Work
 ) -> Node:
-    work = Work(limits)
     tree = parse(pattern, flags, work)
     return lower_match(Writer(program, spelling, work), tree, search=bool(flags & ECMA))

@@ -2,12 +2,15 @@
 
 import re
 import string
+import sys
 from bisect import bisect_left, bisect_right
 from functools import cache, lru_cache
 from typing import Final
 
+import numpy as np
+
 from guided.terms.characters import CodePoints, code_points, difference, union
-from guided.terms.groups import SPACE, WORD, all_characters, non_ascii_runs
+from guided.terms.groups import SPACE, WORD, non_ascii_runs
 
 ASCII_SHORTHANDS: Final = {
     "d": code_points(string.digits),
@@ -28,15 +31,21 @@ _CASE_BLOCK = 128
 
 
 @cache
+def _characters_below(end: int) -> str:
+    """Code points in order: what a regex is run over to list a class."""
+    return np.arange(end, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
+
+
+@cache
 def unicode_shorthand(letter: str) -> CodePoints:
     """`\\d`, `\\s` or `\\w`, as the running Python reads it."""
     if letter == "d":
-        runs = re.compile(r"\d+").finditer(all_characters(), 0, _END_OF_SCRIPTS)
+        runs = re.compile(r"\d+").finditer(_characters_below(_END_OF_SCRIPTS))
         return tuple((run.start(), run.end() - 1) for run in runs)
     # The engine's groups have listed these already, which saves a pass over all of Unicode.
     wanted = WORD if letter == "w" else SPACE
     beyond = [(first, last) for first, last, group in non_ascii_runs() if group == wanted]
-    within = code_points(re.findall("\\" + letter, all_characters()[:128]))
+    within = code_points(re.findall("\\" + letter, _characters_below(128)))
     return difference(union(within, beyond), code_points("\ufeff"))
 
 
@@ -52,7 +61,8 @@ def unicode_property(name: str) -> CodePoints | None:
     except (regex.error, OverflowError):
         return None
     # A malformed name is read as literal text, which this leaves without a match.
-    return tuple((run.start(), run.end() - 1) for run in runs.finditer(all_characters())) or None
+    found = runs.finditer(_characters_below(sys.maxunicode + 1))
+    return tuple((run.start(), run.end() - 1) for run in found) or None
 
 
 def with_case_variants(ranges: CodePoints, *, ascii_only: bool, ecma: bool) -> CodePoints:
@@ -70,8 +80,9 @@ def with_case_variants(ranges: CodePoints, *, ascii_only: bool, ecma: bool) -> C
 def _case_table(ascii_only: bool, ecma: bool) -> tuple[list[int], dict[int, list[int]]]:
     """The characters that have case, in order, and for each one, all that count as the same."""
     alike: dict[str, list[int]] = {}
-    for start in range(0, 128 if ascii_only else _END_OF_SCRIPTS, _CASE_BLOCK):
-        block = all_characters()[start : start + _CASE_BLOCK]
+    characters = _characters_below(128 if ascii_only else _END_OF_SCRIPTS)
+    for start in range(0, len(characters), _CASE_BLOCK):
+        block = characters[start : start + _CASE_BLOCK]
         if block.lower() != block.upper():
             for member in block:
                 # Python counts the Turkish dotted and dotless i as an i, and ECMA-262 does not.

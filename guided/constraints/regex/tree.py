@@ -49,16 +49,19 @@ class Literal(Tree):
 class Series(Tree):
     def __init__(self, items: Sequence[Tree]) -> None:
         self.items = items
-        shortest = longest = 0
+        shortest = longest = ahead = 0
         for item in items:
-            if not (item.plain and self.plain):
+            if not item.plain:
                 self.plain = False
-                self.sees_behind = max(self.sees_behind, item.sees_behind - shortest)
-                self.sees_ahead = max(self.sees_ahead - item.shortest, item.sees_ahead)
+                if item.sees_behind:
+                    self.sees_behind = max(self.sees_behind, item.sees_behind - shortest)
+            if ahead or item.sees_ahead:
+                ahead = max(ahead - item.shortest, item.sees_ahead)
             shortest += item.shortest
             longest += item.longest
         self.shortest = shortest
         self.longest = longest
+        self.sees_ahead = ahead
 
 
 class Alternatives(Tree):
@@ -69,6 +72,7 @@ class Alternatives(Tree):
         for item in items:
             if not item.plain:
                 self.plain = False
+            if item.sees_behind or item.sees_ahead:
                 self.sees_behind = max(self.sees_behind, item.sees_behind)
                 self.sees_ahead = max(self.sees_ahead, item.sees_ahead)
 
@@ -135,7 +139,7 @@ def alternatives(items: Sequence[Tree]) -> Tree:
         return items[0] if items else NOTHING
     classes, others = [], []
     for item in items:
-        if chars := as_chars(item):
+        if item.longest == 1 and (chars := as_chars(item)):
             classes.append(chars.ranges)
         else:
             others.append(item)

@@ -48,8 +48,8 @@ class Writer:
     def _text(self, text: str) -> Node:
         if not text:
             return EMPTY
-        self.work.spend(len(text))
         if self.spelling is Spelling.JSON:
+            self.work.spend(len(text))
             return self.program.sequence(*map(self.write, map(single, text)))
         try:
             return self.program.literal(text.encode())

@@ -69,6 +69,8 @@ _BARE: Final = replace(EVERYTHING, numbers=(BARE_INTEGERS,))
 _LISTS: Final = (list, tuple)
 _NO_PROPERTIES: Final[dict[str, Schema]] = {}
 _SHAPING: Final = drafts.NUMBER | drafts.STRING | drafts.ARRAY | drafts.OBJECT
+_FEW: Final = 100
+"""Work on fewer keys or constants goes uncounted: the program's size, checked often, bounds it."""
 _MAX_POWER: Final = 4000
 """Exact arithmetic on a number beyond ten to this power would be slow."""
 
@@ -140,7 +142,8 @@ class Reader:
         named = schema.get(keyword, _NO_PROPERTIES)
         if type(named) is not dict:
             raise self._invalid(schema, keyword, f"{keyword} must be an object of schemas")
-        self._context.spend(3 * len(named))
+        if len(named) > _FEW:
+            self._context.spend(3 * len(named))
         for name, value in named.items():
             if (type(value) is not dict and type(value) is not bool) or type(name) is not str:
                 raise self._invalid(
@@ -260,8 +263,9 @@ class Reader:
         except UnsupportedError as error:
             self._loosen(site, f"in the pattern, {error}")
             return None
-        self._context.spend(len(text) + fragment.size // 16)
-        return Pattern("pattern", text, fragment, fragment, partial(ecma_search, text), site)
+        work = self._context.work
+        work.spend(fragment.work)
+        return Pattern("pattern", text, fragment, fragment, ecma_search(text, work), site)
 
     def _format(self, name: str, site: Site) -> Pattern | None:
         fragment = format_fragment(name)
@@ -334,7 +338,8 @@ class Reader:
         return 0
 
     def _constants(self, values: Sequence[Any], schema: Keywords, keyword: str) -> Form:
-        self._context.spend(len(values) // 2)
+        if len(values) > _FEW:
+            self._context.spend(len(values) // 2)
         words = 0
         strings: dict[str, None] = {}
         numbers: dict[Decimal, None] = {}

@@ -6,6 +6,7 @@ import regex
 
 import guided
 from guided.constraints.regex import ecma_pattern, ecma_search
+from guided.constraints.work import Work
 from tests.support.random_patterns import LOOKAROUND_ALPHABET, random_lookaround
 from tests.support.walks import accepted_among, texts_up_to
 
@@ -22,7 +23,7 @@ class StringContents(guided.Constraint):
 
 
 def check(pattern, texts, expected, vocabulary):
-    assert {text for text in texts if ecma_search(pattern, text)} == set(expected), pattern
+    assert set(filter(ecma_search(pattern, Work(guided.Limits())), texts)) == set(expected), pattern
     spelled = {json.dumps(t, ensure_ascii=a)[1:-1]: t for t in texts for a in (False, True)}
     accepted = accepted_among(StringContents(pattern), vocabulary, spelled)
     assert accepted == {spelling for spelling in spelled if spelled[spelling] in expected}, pattern
@@ -66,7 +67,7 @@ def test_random_patterns_agree_with_the_regex_library(seed, byte_vocabulary):
 
 
 def test_a_search_does_not_backtrack():
-    assert not ecma_search("^(a*)*(a|aa)+b", "a" * 200)
+    assert not ecma_search("^(a*)*(a|aa)+b", Work(guided.Limits()))("a" * 200)
 
 
 @pytest.mark.parametrize(
