@@ -45,13 +45,6 @@ _END_OF_WORDS = 0x40000
 
 
 @cache
-def all_characters() -> str:
-    """Every code point, in order: what a regex is run over to list a class."""
-    codes = np.arange(sys.maxunicode + 1, dtype="<u4")
-    return codes.tobytes().decode("utf-32-le", "surrogatepass")
-
-
-@cache
 def non_ascii_runs() -> tuple[tuple[int, int, int], ...]:
     """(first, last, group) for each run of characters past ASCII."""
     characters = np.arange(_END_OF_WORDS, dtype=np.uint32).view("U1")

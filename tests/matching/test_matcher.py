@@ -140,5 +140,5 @@ def test_forced_tokens_are_the_tokenizers_own(tekken):
 
 def test_forced_tokens_leave_out_what_a_longer_token_could_cross(tekken):
     assert forced_text(guided.Regex("Hello wor[a-z]+"), tekken) == [b"Hello"]
-    schema = {"properties": {"name": {"type": "array"}}, "required": ["name"], "type": "object"}
+    schema = {"properties": {"name": {}}, "required": ["name"], "type": "object"}
     assert forced_text(guided.JsonSchema(schema, whitespace="compact"), tekken) == [b'{"', b"name"]
