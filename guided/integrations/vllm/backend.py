@@ -14,6 +14,7 @@ from guided.errors import UnsupportedError
 from guided.integrations.vllm.guides import guide_for
 from guided.integrations.vllm.masks import allow_only, fill_row, stop_tokens_within
 from guided.integrations.vllm.structural_tags import LeftToVllm
+from guided.matching.bitmask import as_array
 from guided.matching.guide import Guide
 from guided.vocabulary import Vocabulary
 
@@ -57,20 +58,18 @@ def _guide(vocabulary: Vocabulary, config: Any, kind: Any, spec: str) -> Guide:
 @dataclass
 class GuidedBackend(StructuredOutputBackend):  # type: ignore[misc]
     def __post_init__(self) -> None:
-        self.vocabulary = Vocabulary.load(self.tokenizer)
-        self.view: tuple[Any, Any] = (None, None)
-        """vLLM's one bitmask tensor and its numpy view, which costs more to make than a mask."""
+        self._vocabulary = Vocabulary.load(self.tokenizer)
 
     def compile_grammar(
         self, request_type: Any, grammar_spec: str, stop_token_ids: set[int] | None = None
     ) -> Any:
         config = self.vllm_config.structured_outputs_config
         try:
-            guide = _guide(self.vocabulary, config, request_type, grammar_spec)
+            guide = _guide(self._vocabulary, config, request_type, grammar_spec)
         except LeftToVllm as reason:
             logger.info_once("guided passes to xgrammar %s.", str(reason))
             return self._xgrammar.compile_grammar(request_type, grammar_spec, stop_token_ids)
-        return GuidedGrammar(self, guide, stop_tokens_within(self.vocabulary, stop_token_ids))
+        return GuidedGrammar(guide, stop_tokens_within(self._vocabulary, stop_token_ids))
 
     def destroy(self) -> None:
         if xgrammar := self.__dict__.pop("_xgrammar", None):
@@ -87,9 +86,8 @@ class GuidedGrammar(StructuredOutputGrammar):  # type: ignore[misc]
     From then on every token is refused, which makes vLLM fail that request alone.
     """
 
-    def __init__(self, backend: GuidedBackend, guide: Guide, stop_tokens: list[int]) -> None:
-        self._backend = backend
-        self._size = len(backend.vocabulary)
+    def __init__(self, guide: Guide, stop_tokens: list[int]) -> None:
+        self._size = len(guide.vocabulary)
         self._stop_tokens = stop_tokens
         self._matcher = guide.matcher(stop_tokens=stop_tokens)
         self._has_failed = False
@@ -114,10 +112,7 @@ class GuidedGrammar(StructuredOutputGrammar):  # type: ignore[misc]
             self._fail()
 
     def fill_bitmask(self, bitmask: Any, batch_index: int) -> None:
-        tensor, rows = self._backend.view
-        if tensor is not bitmask:
-            rows = bitmask.numpy()
-            self._backend.view = (bitmask, rows)
+        rows = as_array(bitmask)
         if not self._has_failed:
             try:
                 return fill_row(self._matcher, self._size, rows, batch_index)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from guided.matching.bitmask import new_bitmask
+from guided.matching.bitmask import allow, new_bitmask
 from guided.matching.matcher import Matcher
 from guided.vocabulary import Vocabulary
 
@@ -21,7 +21,7 @@ def fill_row(matcher: Matcher, vocabulary_size: int, bitmask: Any, row: int) -> 
 
 def allow_only(token: int, bitmask: Any, row: int) -> None:
     bitmask[row] = 0
-    bitmask[row].view("uint32")[token >> 5] = 1 << (token & 31)
+    allow(bitmask[row], token)
 
 
 def stop_tokens_within(vocabulary: Vocabulary, requested: Iterable[int] | None) -> list[int]:

@@ -44,7 +44,8 @@ def register() -> None:
     for module in (_MANAGER, _XGRAMMAR):  # the second serves offline beam search
         vars(import_module(module))["XgrammarBackend"] = backend.GuidedBackend
     if multiprocessing.parent_process() is None:  # every engine and worker loads the plugin too
-        backend.logger.info("guided serves structured outputs and tool calls (GUIDED_VLLM=1).")
+        # A warning, because vLLM has not set up its logging yet, and would lose anything less.
+        backend.logger.warning("guided serves structured outputs and tool calls (GUIDED_VLLM=1).")
 
 
 def admit_with(admission: Admission) -> None:
