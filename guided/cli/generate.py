@@ -64,7 +64,7 @@ def _generate(args: argparse.Namespace) -> None:
     options = _given(args, "max_tokens", "temperature", "top_p", "seed", "stop")
 
     def report(result: "guided.Result") -> None:
-        print(_as_json(result) if args.json else result.text, flush=True)
+        print(_as_json(result, constraint) if args.json else result.text, flush=True)
 
     if args.prompts is not None:
         options |= _given(args, "batch_size")
@@ -83,8 +83,11 @@ def _given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(args, name)) is not None}
 
 
-def _as_json(result: "guided.Result") -> str:
-    return json.dumps(asdict(result))
+def _as_json(result: "guided.Result", constraint: "guided.Constraint") -> str:
+    fields = {name: json.dumps(value) for name, value in asdict(result).items()}
+    if isinstance(constraint, guided.JsonSchema):  # as written: a float cannot hold every number
+        fields["value"] = result.text.replace("\n", "")
+    return "{" + ", ".join(f'"{name}": {value}' for name, value in fields.items()) + "}"
 
 
 def _print_stream(results: Iterable["guided.Result"]) -> "guided.Result":

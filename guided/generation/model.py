@@ -19,9 +19,6 @@ from guided.integrations.guides import as_guide
 from guided.matching.guide import Guide
 from guided.vocabulary import Vocabulary
 
-_DEFAULT_SPARE_TOKENS = 1024
-"""With no `max_tokens`, the budget is this much more than the constraint needs."""
-
 Stop = str | Iterable[str] | None
 
 
@@ -187,7 +184,7 @@ class Model:
         ids = encode_prompt(prompt, guide.constraint, backend.tokenizer, backend.vocabulary)
         budget = options.max_tokens
         if budget is None:
-            budget = guide.min_tokens + _DEFAULT_SPARE_TOKENS
+            budget = 1024 + 4 * guide.min_tokens  # real outputs are several times the shortest
         room = backend.room_after(ids)
         if room is not None and room < budget:
             if room < guide.min_tokens:

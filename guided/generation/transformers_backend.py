@@ -24,7 +24,7 @@ class TransformersBackend:
         if tokenizer is None and not model.name_or_path:
             raise UsageError("this model was not loaded by name; pass Model.wrap its tokenizer")
         source = model.name_or_path if tokenizer is None else tokenizer
-        if isinstance(source, str | os.PathLike) and not os.path.isfile(source):
+        if isinstance(source, str | os.PathLike):
             tokenizer = load_tokenizer(source)
         self.tokenizer = tokenizer
         self.vocabulary = Vocabulary.load(tokenizer)

@@ -3,12 +3,14 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 
 from guided.errors import UsageError
+from guided.extras import require
 
 
 def load_pretrained(
@@ -34,7 +36,19 @@ def load_pretrained(
 def load_tokenizer(name_or_folder: str | os.PathLike[str], revision: str | None = None) -> Any:
     name = os.fspath(name_or_folder)
     with _explained(f"the tokenizer of {name!r}"):
+        if file := _mistral_file(Path(name)):
+            require("mistral_common", extra="mistral")
+            return transformers.MistralCommonBackend(file)
         return transformers.AutoTokenizer.from_pretrained(name, revision=revision)
+
+
+def _mistral_file(path: Path) -> Path | None:
+    """One of Mistral's own files, by itself or as a folder's only tokenizer."""
+    if (path / "tokenizer.json").is_file():
+        return None
+    files = sorted(path.iterdir()) if path.is_dir() else [path]
+    found = [file for file in files if file.match("tekken*.json") or file.match("*.model.v[0-9]*")]
+    return found[-1] if found and found[-1].is_file() else None
 
 
 def _checked_device(device: Any) -> torch.device:

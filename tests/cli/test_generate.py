@@ -2,6 +2,7 @@ import io
 import json
 import re
 import sys
+from decimal import Decimal
 
 import pytest
 
@@ -49,6 +50,13 @@ def test_json_and_options(run):
         "finish_reason": "budget",
     }
     assert "--max-tokens" in err
+
+
+def test_json_holds_a_schemas_value_exactly(folder, tmp_path, capsys):
+    (tmp_path / "big.json").write_text('{"const": [0.1234567890123456789012]}')
+    main(["generate", folder, "Hi", "--schema", str(tmp_path / "big.json"), "--json"])
+    (line,) = capsys.readouterr().out.splitlines()
+    assert json.loads(line, parse_float=Decimal)["value"] == [Decimal("0.1234567890123456789012")]
 
 
 def test_a_terminal_gets_the_answer_as_it_is_written(run, monkeypatch):

@@ -1,4 +1,5 @@
 import re
+import shutil
 from contextlib import contextmanager
 from typing import Literal
 
@@ -233,6 +234,15 @@ def test_load_and_wrap_find_the_tokenizer_in_a_folder(tmp_path):
     assert guided.Model.wrap(model).generate(user("Hi"), FORM) == expected
     halved = guided.Model.load(tmp_path, device="cpu", dtype="bfloat16")
     validate(halved.generate("Hi", RECORD).value, SCHEMA)
+
+
+def test_mistrals_own_file_is_found_in_a_folder_or_by_itself(tmp_path, mistral_files):
+    file = mistral_files / "mistral_instruct_tokenizer_240323.model.v3"
+    tiny("sentencepiece").save_pretrained(tmp_path)
+    shutil.copy(file, tmp_path / "tokenizer.model.v3")
+    expected = wrapped_tiny("sentencepiece").generate(user("Hi"), FORM)
+    assert guided.Model.load(tmp_path).generate(user("Hi"), FORM) == expected
+    assert guided.Model.wrap(tiny("sentencepiece"), file).generate(user("Hi"), FORM) == expected
 
 
 @pytest.mark.parametrize(
