@@ -9,7 +9,7 @@ from typing import Any, Final, NamedTuple
 from guided.constraints.schema.comparison import Comparison
 from guided.constraints.schema.containers import ANY_ARRAY, ANY_OBJECT, Arrays, Objects, Schema
 from guided.constraints.schema.context import Context
-from guided.constraints.schema.forms import WORDS, Form, Formula, Holds, Logic
+from guided.constraints.schema.forms import Form, Formula, Holds, Logic
 
 _MAX_PROOF_DEPTH: Final = 12
 """Emptiness is only proved to keep unions small, so the search for a proof may give up."""
@@ -114,7 +114,7 @@ class Solver:
         for place, (case, *others) in branches.items():
             if isinstance(case.shape, Objects) and not others:
                 for name in case.shape.required:
-                    if constants := self._listed(case.shape.properties[name]):
+                    if constants := self.form(case.shape.properties[name]).constants():
                         tags[name][place] = constants
         best = max(tags.values(), key=lambda tagged: len(set(tagged.values())), default={})
         untagged = [place for place in branches if place not in best]
@@ -131,15 +131,6 @@ class Solver:
                 1 + sum(len(sharing[constant]) for constant in constants) // 8 + len(untagged)
             )
         return rivals
-
-    def _listed(self, schema: Schema) -> tuple[Any, ...]:
-        """Every value of a schema that allows just some constants; else nothing."""
-        form = self.form(schema)
-        lists = [shape.among for shape in form.strings] + [shape.among for shape in form.numbers]
-        if form.arrays or form.objects or None in lists:
-            return ()
-        words = [text for word, text in WORDS.items() if form.words & word]
-        return (*words, *chain(*filter(None, lists)))
 
     def _not_exactly_one(self, cases: list[_Case], parts: Sequence[Formula]) -> list[_Case]:
         found = self._apply(cases, Logic(Holds.ANY, tuple(parts)), False, None)

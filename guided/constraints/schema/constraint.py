@@ -54,7 +54,7 @@ class JsonSchema(Constraint):
             raise InvalidConstraintError(f"lenient must be True or False, not {lenient!r}")
         python_type = None if isinstance(schema, _WRITTEN) else schema
         self.__dict__.update(
-            _schema=_document(schema if isinstance(schema, _WRITTEN) else schema_of(schema)),
+            _schema=_document(schema if python_type is None else schema_of(schema)),
             _documents={} if documents is None else _supplied(documents),
             python_type=python_type,
             whitespace=whitespace,

@@ -23,7 +23,7 @@ class Conjunction:
     def __init__(self, met: dict[Any, "Schema"], unmet: dict[Any, "Schema"]) -> None:
         self.met = met
         self.unmet = unmet
-        self.key = (*met, None, *unmet)
+        self.key = (*met, frozenset(unmet))
 
 
 Schema = Keywords | bool | Conjunction

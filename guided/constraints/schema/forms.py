@@ -7,8 +7,8 @@ lowered, because only then is everything known that can rule a combination out.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
-from itertools import chain
-from typing import Final, NamedTuple, TypeVar
+from itertools import chain, filterfalse
+from typing import Any, Final, NamedTuple, TypeVar
 
 from guided.constraints.schema.containers import ANY_ARRAY, ANY_OBJECT, Arrays, Objects
 from guided.constraints.schema.context import Context
@@ -56,6 +56,17 @@ class Form:
     @property
     def is_nothing(self) -> bool:
         return not (self.words or self.numbers or self.strings or self.arrays or self.objects)
+
+    def constants(self) -> tuple[Any, ...] | None:
+        """Every value, if the form allows just some scalar constants."""
+        lists = [shape.among for shape in self.strings] + [shape.among for shape in self.numbers]
+        if self.arrays or self.objects or None in lists:
+            return None
+        words = ((NULL, None), (TRUE, True), (FALSE, False))
+        return (
+            *(value for word, value in words if self.words & word),
+            *chain(*filter(None, lists)),
+        )
 
 
 NOTHING: Final = Form()
@@ -162,6 +173,8 @@ def _meet(
             context.spend(one.cost(other) + other.cost(one))
             if shape := one.meet(other):
                 shapes.append(shape)
+    if len(first) > 1 and len(second) > 1:
+        shapes = _widest(shapes, context)
     return _merge(shapes, every, context)
 
 
@@ -190,7 +203,18 @@ def _merge(shapes: list[_Scalars], every: _Scalars, context: Context) -> tuple[_
     context.spend(sum(1 + len(shape.among or ()) // 8 for shape in shapes))
     others: dict[_Scalars, None] = dict.fromkeys(shape for shape in shapes if not shape.is_list)
     among = tuple(dict.fromkeys(chain(*(shape.among or () for shape in shapes if shape.is_list))))
-    return (every._replace(among=among), *others) if among else tuple(others)
+    return ((every._replace(among=among),) if among else ()) + tuple(others)
+
+
+def _widest(shapes: list[_Scalars], context: Context) -> list[_Scalars]:
+    """Less those that another plainly covers, of which a product of unions has many."""
+    kept: list[_Scalars] = []
+    for shape in shapes:
+        context.spend(len(kept) * (2 + shape.cost(shape) // 8))
+        if not any(other.covers(shape) for other in kept):
+            kept = list(filterfalse(shape.covers, kept))
+            kept.append(shape)
+    return kept
 
 
 def _is_any(formula: Formula) -> bool:

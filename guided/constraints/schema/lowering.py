@@ -11,7 +11,7 @@ from guided.constraints.schema.forms import Form
 from guided.constraints.schema.layout import Layout
 from guided.constraints.schema.write_arrays import write_array
 from guided.constraints.schema.write_objects import write_object
-from guided.constraints.schema.write_scalars import write_number, write_string, write_words
+from guided.constraints.schema.write_scalars import write_number, write_strings, write_words
 from guided.constraints.schema.writer import Writer
 from guided.limits import DEFAULT_LIMITS
 from guided.terms.program import EMPTY, Fragment, Node
@@ -98,8 +98,8 @@ class _Lowering(Writer):
         elif form.arrays:
             for shape in self.solver.shapes(form.arrays, ANY_ARRAY):
                 ways.append(write_array(self, shape, gap))
-        for strings in form.strings:
-            ways.append(write_string(self, strings, gap))
+        if form.strings:
+            ways.append(write_strings(self, form.strings, gap))
         if form.numbers:
             numbers = [write_number(self, shape) for shape in form.numbers]
             ways.append(program.unit(program.sequence(gap, program.choice(*numbers))))

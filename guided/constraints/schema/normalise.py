@@ -60,13 +60,20 @@ class Normaliser:
     def _conjunction(self, schema: Conjunction) -> Form:
         form = self._forms.get(schema.key)
         if form is None:
-            self._context.spend(3 * len(schema.key))
-            form = EVERYTHING
-            for part in schema.met.values():
-                form = intersect(form, self.form(part), self._context)
-            for part in schema.unmet.values():
-                form = subtract(form, self.form(part), self._context)
-            self._forms[schema.key] = form
+            context = self._context
+            context.spend(5 + 3 * (len(schema.met) + len(schema.unmet)))
+            met = dict.fromkeys(map(self.form, schema.met.values()))
+            unmet = dict.fromkeys(map(self.form, schema.unmet.values()))
+            # References to one schema have one form, so different conjunctions often agree here.
+            key = (*met, frozenset(unmet))
+            if key not in self._forms:
+                form = EVERYTHING
+                for part in met:
+                    form = intersect(form, part, context)
+                for part in unmet:
+                    form = subtract(form, part, context)
+                self._forms[key] = form
+            form = self._forms[schema.key] = self._forms[key]
         return form
 
     def _compound(self, schema: Keywords, groups: int, draft: Draft) -> Form:

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from decimal import Decimal
-from fractions import Fraction
+from decimal import MAX_PREC, Context, Decimal
 from typing import Final, NamedTuple, TypeVar
 
 from guided.constraints.schema.documents import Site
@@ -11,6 +10,7 @@ from guided.constraints.schema.outlines import surely_apart
 from guided.terms.program import MAX_COUNT, Fragment
 
 _INFINITY: Final = Decimal("Infinity")
+_EXACT: Final = Context(prec=MAX_PREC)
 NO_LOWER: Final = (-_INFINITY, False)
 NO_UPPER: Final = (_INFINITY, True)
 ONE: Final = Decimal(1)
@@ -45,6 +45,18 @@ class Numbers(NamedTuple):
         if lower >= upper or any(_divides(part, step) for step in steps for part in not_steps):
             return None
         return Numbers(lower, upper, steps, not_steps, bare, self.excluded | other.excluded)
+
+    def covers(self, other: "Numbers") -> bool:
+        """True only if this shape surely allows all that the other does."""
+        return (
+            self.among is None
+            and self.lower <= other.lower
+            and self.upper >= other.upper
+            and self.bare in (None, other.bare)
+            and self.excluded <= other.excluded
+            and all(any(_divides(part, step) for step in other.steps) for part in self.steps)
+            and all(step in other.not_steps for step in self.not_steps)
+        )
 
     def complement(self) -> Iterator["Numbers"]:
         if self.lower != NO_LOWER:
@@ -116,6 +128,7 @@ class Strings(NamedTuple):
             return None
         if any(one.excludes(another) for one in self.patterns for another in other.patterns):
             return None
+        not_patterns = tuple(p for p in not_patterns if not any(map(p.excludes, patterns)))
         excluded = self.excluded | other.excluded
         among = other.among if self.among is None else self.among
         if among is None:
@@ -134,6 +147,17 @@ class Strings(NamedTuple):
         if not among:
             return None
         return Strings(0, MAX_COUNT, (*undecided[True],), (*undecided[False],), among=among)
+
+    def covers(self, other: "Strings") -> bool:
+        """True only if this shape surely allows all that the other does."""
+        return (
+            self.among is None
+            and self.least <= other.least
+            and self.most >= other.most
+            and self.excluded <= other.excluded
+            and all(pattern in other.patterns for pattern in self.patterns)
+            and all(pattern in other.not_patterns for pattern in self.not_patterns)
+        )
 
     def complement(self) -> Iterator["Strings"]:
         if self.least:
@@ -154,10 +178,9 @@ class Strings(NamedTuple):
     def cost(self, other: "Strings") -> int:
         """Steps that `meet` takes on this shape's account."""
         tests = 1 + 16 * (len(other.patterns) + len(other.not_patterns))
+        pairs = 1 + len(self.patterns) + len(other.patterns)
         size = len(self.excluded) + tests * len(self.among or ())
-        return (
-            2 + size // 8 + len(self.patterns) * (1 + len(other.patterns)) + len(self.not_patterns)
-        )
+        return 2 + size // 8 + (len(self.patterns) + len(self.not_patterns)) * pairs
 
 
 ANY_NUMBER: Final = Numbers()
@@ -171,6 +194,4 @@ def joined(first: tuple[_Item, ...], second: tuple[_Item, ...]) -> tuple[_Item, 
 
 
 def _divides(step: Decimal, value: Decimal) -> bool:
-    if step == ONE:
-        return value == value.to_integral_value()
-    return Fraction(value) % Fraction(step) == 0
+    return not _EXACT.remainder(value, step)

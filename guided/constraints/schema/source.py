@@ -14,7 +14,7 @@ from guided.limits import DEFAULT_LIMITS
 def snapshot(source: Any) -> Any:
     """From JSON text, or from Python values."""
     try:
-        if isinstance(source, str | bytes):
+        if isinstance(source, (str, bytes)):
             return _parse(source)
         try:
             # Several times faster than any other deep copy, and parts that are shared stay so.

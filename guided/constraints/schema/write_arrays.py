@@ -1,30 +1,34 @@
 """Writes arrays."""
 
 import json
+from dataclasses import replace
 from decimal import Decimal
-from itertools import product
-from typing import Any
+from typing import Any, Final
 
 from guided.constraints.schema.containers import (
     ANY_ARRAY,
     ANY_OBJECT,
     Arrays,
+    Contains,
     Schema,
     conjoin,
     negate,
 )
-from guided.constraints.schema.forms import Form
+from guided.constraints.schema.documents import Site
+from guided.constraints.schema.forms import Form, unite
 from guided.constraints.schema.scalars import Numbers
 from guided.constraints.schema.write_scalars import (
     number_text,
     write_number,
-    write_string,
+    write_strings,
     write_words,
 )
 from guided.constraints.schema.writer import Writer
 from guided.terms.program import EMPTY, FAIL, MAX_COUNT, Node
 
 _Counts = tuple[int, ...]
+_MAX_COUNTED: Final = 8
+"""The states of `_counted_items` double with each constant that it counts."""
 
 
 def write_array(writer: Writer, shape: Arrays, gap: Node) -> Node:
@@ -38,11 +42,7 @@ def write_array(writer: Writer, shape: Arrays, gap: Node) -> Node:
     if shape.unique and shape.most > 1 and (shape.rest is not False or len(shape.prefix) > 1):
         items = _unique_items(writer, shape)
         if items is None:
-            writer.context.refuse(
-                shape.unique,
-                "uniqueItems is enforced over strings, integers and enums, with no prefixItems "
-                "or contains; give the items such a type",
-            )
+            shape = _counting_constants(writer, shape, shape.unique)
     if items is None:
         items = _counted_items(writer, shape) if shape.contains else _plain_items(writer, shape)
     if shape.least or (shape.contains and any(contains.least for contains in shape.contains)):
@@ -106,23 +106,38 @@ def _steps(
 ) -> list[tuple[Schema, _Counts]]:
     if position >= shape.most:
         return []
-    options: list[list[tuple[Schema, int]]] = []
+    steps: list[tuple[Schema, _Counts]] = [(shape.item(position), ())]
     for count, (schema, least, most, start) in zip(counts, shape.contains, strict=True):
-        if position < start or (most == MAX_COUNT and count >= least):
-            options.append([(True, count)])
-        else:
+        options: list[tuple[Schema, int]] = [(True, count)]
+        if position >= start and most < MAX_COUNT:
+            options = [(negate(schema), count), (schema if count < most else False, count + 1)]
+        elif position >= start and count < least:
             # With no maximum, a fitting item that goes uncounted does no harm.
-            options.append([(True if most == MAX_COUNT else negate(schema), count)])
-            if count < most:
-                options[-1].append((schema, count + 1))
-    steps = []
-    for chosen in product(*options):
-        writer.context.spend(8 + 4 * len(chosen))
-        item = shape.item(position)
-        for schema, _ in chosen:
-            item = conjoin(item, schema)
-        steps.append((item, tuple(count for _, count in chosen)))
+            options.append((schema, count + 1))
+        writer.context.spend(6 * len(steps))
+        steps = [
+            (narrowed, (*counted, new_count))
+            for item, counted in steps
+            for condition, new_count in options
+            if not writer.form(narrowed := conjoin(item, condition)).is_nothing
+        ]
     return steps
+
+
+def _counting_constants(writer: Writer, shape: Arrays, site: Site) -> Arrays:
+    """Says that items are unique as "each constant at most once", where there are few of them."""
+    items = (*shape.prefix, shape.rest)[: shape.most]
+    constants = unite([writer.form(item) for item in items], writer.context).constants()
+    if constants is None or len(constants) > _MAX_COUNTED:
+        writer.context.refuse(
+            site,
+            "uniqueItems is enforced over strings, integers and enums, and beside prefixItems or "
+            f"contains over up to {_MAX_COUNTED} constants; give the items such a type",
+        )
+        return shape
+    derive = writer.context.documents.derive
+    once = tuple(Contains(derive({"enum": (value,)}, site), 0, 1) for value in constants)
+    return replace(shape, contains=once + shape.contains, most=min(shape.most, len(once)))
 
 
 def _unique_items(writer: Writer, shape: Arrays) -> Node | None:
@@ -142,7 +157,7 @@ def _one_spelling(writer: Writer, form: Form) -> Node | None:
     """The form's values, such that texts that differ other than by escapes are not equal."""
     program = writer.program
     nodes = [write_words(writer, form.words)] if form.words else []
-    nodes += [write_string(writer, strings, EMPTY) for strings in form.strings]
+    nodes += [write_strings(writer, form.strings, EMPTY)] if form.strings else []
     constants: list[Any] = []
     for numbers in form.numbers:
         if numbers.bare is False or not (numbers.among or _only_integers(numbers)):

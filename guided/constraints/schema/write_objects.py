@@ -168,5 +168,5 @@ def _free_key(writer: Writer, names: tuple[Strings, ...], key_class: KeyClass) -
         return writer.layout.free_key
     in_class = Strings(patterns=key_class.inside, not_patterns=key_class.outside)
     writer.context.spend(sum(20 + name.cost(in_class) for name in names))
-    contents = [write_contents(writer, met) for name in names if (met := name.meet(in_class))]
-    return program.unit(program.sequence(program.choice(*contents), writer.layout.quote))
+    contents = write_contents(writer, [met for name in names if (met := name.meet(in_class))])
+    return program.unit(program.sequence(contents, writer.layout.quote))

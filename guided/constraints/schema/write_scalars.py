@@ -1,5 +1,6 @@
 """Writes strings, numbers, booleans and null."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 from functools import reduce
 from typing import Final
@@ -7,11 +8,11 @@ from typing import Final
 from guided.constraints.schema.forms import WORDS
 from guided.constraints.schema.layout import spelled
 from guided.constraints.schema.numbers import NumberKind, NumberShape, number_fragment
-from guided.constraints.schema.scalars import NO_LOWER, NO_UPPER, ONE, Numbers, Strings
+from guided.constraints.schema.scalars import ANY_STRING, NO_LOWER, NO_UPPER, ONE, Numbers, Strings
 from guided.constraints.schema.writer import Writer
 from guided.errors import UnsupportedError
 from guided.terms.characters import Spelling, character
-from guided.terms.program import MAX_COUNT, Node
+from guided.terms.program import FAIL, MAX_COUNT, Node
 
 _MAX_RESPELLED: Final = 500
 """A longer list of numbers gets one spelling for each, which the engine holds as one tree."""
@@ -27,17 +28,42 @@ def write_words(writer: Writer, words: int) -> Node:
     return program.choice(*[program.literal(WORDS[word]) for word in WORDS if words & word])
 
 
-def write_string(writer: Writer, shape: Strings, gap: Node) -> Node:
-    program = writer.program
-    if shape.among and shape.is_list:
-        return program.sequence(
-            gap, program.choice(*map(program.literal, map(spelled, shape.among)))
+def write_strings(writer: Writer, shapes: Sequence[Strings], gap: Node) -> Node:
+    program, quote = writer.program, writer.layout.quote
+    listed = FAIL
+    if shapes[0].among and shapes[0].is_list:  # a union's one list comes first
+        literals = map(program.literal, map(spelled, shapes[0].among))
+        listed, shapes = program.sequence(gap, program.choice(*literals)), shapes[1:]
+    if not shapes:
+        return listed
+    others = program.unit(program.sequence(gap, quote, write_contents(writer, shapes), quote))
+    return others if listed == FAIL else program.choice(listed, others)
+
+
+def write_contents(writer: Writer, shapes: Sequence[Strings]) -> Node:
+    """What stands between the quotes.
+
+    The engine searches each intersection for a way to its end, so what the shapes have in common
+    is intersected once.
+    """
+    if len(shapes) < 2:
+        return _contents(writer, shapes[0]) if shapes else FAIL
+    least, most = min(shape.least for shape in shapes), max(shape.most for shape in shapes)
+    patterns = tuple(p for p in shapes[0].patterns if all(p in s.patterns for s in shapes))
+    rests = [
+        shape._replace(
+            least=0 if shape.least == least else shape.least,
+            most=MAX_COUNT if shape.most == most else shape.most,
+            patterns=tuple(pattern for pattern in shape.patterns if pattern not in patterns),
         )
-    quote = writer.layout.quote
-    return program.unit(program.sequence(gap, quote, write_contents(writer, shape), quote))
+        for shape in shapes
+    ]
+    union = writer.program.choice(*(_contents(writer, rest) for rest in rests))
+    common = Strings(least, most, patterns)
+    return union if common == ANY_STRING else writer.program.both(_contents(writer, common), union)
 
 
-def write_contents(writer: Writer, shape: Strings) -> Node:
+def _contents(writer: Writer, shape: Strings) -> Node:
     program = writer.program
     parts = [program.embed(pattern.fragment) for pattern in shape.patterns]
     if shape.among is not None:
