@@ -31,9 +31,9 @@ VLLM_RIG := tests/integrations/vllm/rig
 	$(VLLM_INSTALL) --no-deps vllm==0.36.0
 	$(VLLM_PYTHON) $(VLLM_RIG)/requirements.py > .venv-vllm/requirements.txt
 	$(VLLM_INSTALL) --requirement .venv-vllm/requirements.txt torch==2.13.0 triton==3.9.0 \
-		interegular pytest --editable . --editable $(VLLM_RIG)
+		interegular pytest pytest-xdist --editable . --editable $(VLLM_RIG)
 	touch $@
 
 test-vllm: .venv-vllm/ready
 	$(VLLM_PYTHON) -m pytest tests/engine tests/matching
-	$(VLLM_PYTHON) -m pytest tests/integrations/vllm
+	$(VLLM_PYTHON) -m pytest --numprocesses 2 --dist loadfile tests/integrations/vllm

@@ -26,7 +26,7 @@ def apply_on_cuda(logits: torch.Tensor, bitmask: torch.Tensor) -> None:
     if not rows or not width:
         return
     bitmask = bitmask.contiguous()
-    with torch.cuda.device_of(logits):  # Triton launches on the current device
+    with torch.cuda.device(logits.get_device()):  # Triton launches on the current device
         _forbid[rows, triton.cdiv(width, _BLOCK)](
             logits, *logits.stride(), width, bitmask, bitmask.stride(0), bitmask.shape[1], _BLOCK
         )

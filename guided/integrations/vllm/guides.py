@@ -8,11 +8,13 @@ from functools import cache
 from threading import Lock
 from typing import Any
 
-from cachetools import LRUCache, cached
+from cachetools import LRUCache
 
-import guided
 from guided.constraints.base import Constraint
-from guided.constraints.grammar import grammar_from_text
+from guided.constraints.choice import Choice
+from guided.constraints.grammar import Lark, grammar_from_text
+from guided.constraints.regex import Regex
+from guided.constraints.schema import JsonSchema
 from guided.errors import InvalidConstraintError, UnsupportedError, UsageError
 from guided.integrations.vllm.structural_tags import LeftToVllm, StructuralTag
 from guided.limits import Limits
@@ -27,10 +29,22 @@ _LLGUIDANCE_SYNTAX = re.compile(
 )
 """Its directives, control tokens and rule options. vLLM's Mistral tool parser writes these."""
 
+_guides = LRUCache(_CACHE_SIZE, getsizeof=lambda entry: entry[1])
+_lock = Lock()
+
 
 def guide_for(vocabulary: Vocabulary, kind: str, spec: str, whitespace: str = "flexible") -> Guide:
     """Safe to call from several threads. Raises `LeftToVllm` for a kind that is not implemented."""
-    return _sized_guide(vocabulary, kind, spec, whitespace)[0]
+    key = (vocabulary, kind, spec, whitespace)
+    with _lock:
+        entry: tuple[Guide, int] | None = _guides.get(key)
+    if entry is None:
+        limits, constraint = server_limits(), _constraint(*key)
+        guide = compile(constraint, vocabulary, limits=limits)
+        entry = (guide, min(_ENTRY_SIZE + len(spec) + constraint.lower(limits).size, _CACHE_SIZE))
+        with _lock:
+            _guides[key] = entry
+    return entry[0]
 
 
 @cache
@@ -45,22 +59,12 @@ def server_limits() -> Limits:
         ) from None
 
 
-@cached(LRUCache(_CACHE_SIZE, getsizeof=lambda entry: entry[1]), lock=Lock())
-def _sized_guide(
-    vocabulary: Vocabulary, kind: str, spec: str, whitespace: str
-) -> tuple[Guide, int]:
-    limits = server_limits()
-    constraint = _constraint(vocabulary, kind, spec, whitespace)
-    guide = compile(constraint, vocabulary, limits=limits)
-    return guide, _ENTRY_SIZE + len(spec) + constraint.lower(limits).size
-
-
 def _constraint(vocabulary: Vocabulary, kind: str, spec: str, whitespace: Any) -> Constraint:
     makers: dict[str, Callable[[], Constraint]] = {
-        "json": lambda: guided.JsonSchema(spec, whitespace=whitespace),
-        "json_object": lambda: guided.JsonSchema({"type": "object"}, whitespace=whitespace),
-        "regex": lambda: guided.Regex(spec),
-        "choice": lambda: guided.Choice(_read_json(spec, "a choice")),
+        "json": lambda: JsonSchema(spec, whitespace=whitespace),
+        "json_object": lambda: JsonSchema({"type": "object"}, whitespace=whitespace),
+        "regex": lambda: Regex(spec),
+        "choice": lambda: Choice(_read_json(spec, "a choice")),
         "grammar": lambda: _grammar(spec),
         "structural_tag": lambda: StructuralTag(
             _read_json(spec, "a structural tag"), vocabulary, whitespace
@@ -77,7 +81,7 @@ def _grammar(text: str) -> Constraint:
     try:
         grammar.lower(server_limits())
     except (InvalidConstraintError, UnsupportedError):
-        if isinstance(grammar, guided.Lark) and _LLGUIDANCE_SYNTAX.search(text):
+        if isinstance(grammar, Lark) and _LLGUIDANCE_SYNTAX.search(text):
             raise LeftToVllm("a grammar in llguidance's dialect of Lark") from None
         raise
     return grammar

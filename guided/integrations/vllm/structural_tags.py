@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-import guided
 from guided.constraints.base import Constraint
 from guided.constraints.compose import Assembly, checked_count
 from guided.constraints.free_text import (
@@ -13,6 +12,9 @@ from guided.constraints.free_text import (
     text_through_marker,
     text_without,
 )
+from guided.constraints.grammar import Gbnf, Lark
+from guided.constraints.regex import Regex
+from guided.constraints.schema import JsonSchema
 from guided.errors import InvalidConstraintError, UnsupportedError
 from guided.limits import Limits
 from guided.terms.program import EMPTY, Fragment, Node
@@ -87,9 +89,9 @@ class _Lowering:
             case "json_schema":
                 return self._schema(form)
             case "regex":
-                return program.part(guided.Regex(_field(form, "pattern", str)))
+                return program.part(Regex(_field(form, "pattern", str)))
             case "grammar":
-                syntax = guided.Lark if form.get("syntax") == "lark" else guided.Gbnf
+                syntax = Lark if form.get("syntax") == "lark" else Gbnf
                 return program.part(syntax(_field(form, "grammar", str)))
             case "sequence":
                 return program.sequence(*map(inner, _field(form, "elements", list)))
@@ -129,6 +131,10 @@ class _Lowering:
         program = self.program
         triggers = _markers(form, "triggers")
         excluded = [*triggers, *_markers(form, "excludes"), *ends]
+        # Each tag is compared with each trigger, and each trigger with all that is excluded.
+        work = len(triggers) * len(tags) + sum(map(len, triggers)) * sum(map(len, excluded))
+        if work > self._limits.max_compile_work:
+            raise self._limits.exceeded("max_compile_work")
         groups: dict[str, list[Node]] = {}
         for source, tag in zip(form["tags"], tags, strict=True):
             begin = _field(source, "begin", str)
@@ -155,7 +161,7 @@ class _Lowering:
         schema, any_order = _field(form, "json_schema", dict | bool), bool(form.get("any_order"))
         key = (json.dumps(schema), any_order)  # a parser may list each tool in several spellings
         if key not in self._schemas:
-            constraint = guided.JsonSchema(
+            constraint = JsonSchema(
                 schema, whitespace=self._whitespace, key_order="any" if any_order else "schema"
             )
             self._schemas[key] = self.program.part(constraint)

@@ -131,3 +131,11 @@ def test_nothing_is_dropped(form):
 def test_malformed_tags_are_refused(form, byte_vocabulary):
     with pytest.raises(guided.InvalidConstraintError):
         compiled(form, byte_vocabulary)
+
+
+@pytest.mark.parametrize(("count", "length"), [(5000, 5), (50, 1000)])
+def test_many_or_long_triggers_meet_a_limit(count, length, byte_vocabulary):
+    triggers = [f"{number:0{length}}" for number in range(count)]
+    tags = [{"begin": trigger, "content": {"type": "any_text"}, "end": "."} for trigger in triggers]
+    with pytest.raises(guided.LimitError):
+        compiled({"type": "triggered_tags", "triggers": triggers, "tags": tags}, byte_vocabulary)
