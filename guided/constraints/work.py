@@ -1,5 +1,8 @@
 """Counts what a front end does in Python against the same limit as the engine's work."""
 
+from collections.abc import Hashable
+from typing import Any
+
 from guided.limits import Limits
 from guided.terms.groups import Ranges
 
@@ -9,11 +12,13 @@ _CLASS_WORK, _RANGE_WORK = 150, 8
 class Work:
     """A unit is about a quarter of a microsecond, so the default limit passes within seconds."""
 
-    __slots__ = ("_left", "limits")
+    __slots__ = ("_left", "limits", "paid_for")
 
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
         self._left = limits.max_compile_work
+        self.paid_for: dict[Hashable, Any] = {}
+        """Results that the rest of this compilation gets for free."""
 
     @property
     def spent(self) -> int:

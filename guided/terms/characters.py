@@ -130,10 +130,9 @@ _JSON_FORMS = (
     _Form(0x80, 0xFFFF, (_Place(12, 0, True, b"\\u"), *_hex(8, 4, 0))),
     _Form(0x10000, sys.maxunicode, _SURROGATE_PAIR, bias=0x10000),
 )
-_ASCII_ESCAPE = (_Place(4, 0, True, b"u00"), *_hex(0))
+_LAST_HEX = _Place(0, 0, True)
 _SHORT_ESCAPES = tuple(zip(b'"\\/\b\f\n\r\t', b'"\\/bfnrt', strict=True))
 _UNESCAPED = difference(ANY, union([(0, 0x1F)], code_points('"\\')))
-_NON_ASCII = difference(ANY, [(0, 0x7F)])
 
 
 def character(program: Program, ranges: Ranges, spelling: Spelling) -> Node:
@@ -144,18 +143,18 @@ def character(program: Program, ranges: Ranges, spelling: Spelling) -> Node:
 @cached_by_size
 def character_fragment(ranges: CodePoints, spelling: Spelling) -> Fragment:
     program = Program()
-    ascii_ranges = tuple(_clip(ranges, 0, 0x7F))
     spellings = []
     if spelling is Spelling.JSON:
         raw = intersection(ranges, _UNESCAPED)
-        spellings.append(_ascii_escapes(program, ascii_ranges))
+        spellings.append(_ascii_escapes(program, _ascii_bits(ranges)))
     else:
-        raw = intersection(ranges, ANY)
-    if ascii_bytes := _bits(_clip(raw, 0, 0x7F)):
+        raw = intersection(ranges, ANY) if ranges and ranges[-1][1] >= 0xD800 else ranges
+    if ascii_bytes := _ascii_bits(raw):
         spellings.append(program.byte_set(ascii_bytes))
     if raw and raw[-1][1] > 0x7F:
         # Classes mostly differ in ASCII only, and so share the costly part.
-        spellings.append(program.embed(_non_ascii(intersection(raw, _NON_ASCII), spelling)))
+        beyond = tuple(_clip(raw, 0x80, sys.maxunicode))
+        spellings.append(program.embed(_non_ascii(beyond, spelling)))
     spelled = program.choice(*spellings)
     return program.finish(program.character(spelled, raw) if raw else spelled)
 
@@ -170,11 +169,17 @@ def _non_ascii(ranges: CodePoints, spelling: Spelling) -> Fragment:
     return program.finish(program.choice(*spellings))
 
 
-def _ascii_escapes(program: Program, ranges: CodePoints) -> Node:
-    if not ranges:
+def _ascii_escapes(program: Program, members: int) -> Node:
+    if not members:
         return FAIL
-    members = _bits(ranges)
-    escapes = _spell(program, ranges, _ASCII_ESCAPE, {})
+    rows = [
+        program.sequence(
+            program.literal(b"u00%d" % high), program.byte_set(_LAST_HEX.byte_set(digits))
+        )
+        for high in range(8)
+        if (digits := members >> 16 * high & 0xFFFF)
+    ]
+    escapes = program.choice(*rows)
     if letters := sum(1 << letter for code, letter in _SHORT_ESCAPES if members >> code & 1):
         escapes = program.choice(program.byte_set(letters), escapes)
     return program.sequence(program.literal(b"\\"), escapes)
@@ -199,7 +204,7 @@ def _spell(
             ]
             node = program.choice(*branches)
         else:
-            node = program.byte_set(place.byte_set(_bits(ranges)))
+            node = program.byte_set(place.byte_set(_ascii_bits(ranges)))
         if place.before:
             node = program.sequence(program.literal(place.before), node)
         known[key] = node
@@ -224,8 +229,11 @@ def _digits_by_remainder(ranges: CodePoints, shift: int) -> dict[CodePoints, int
     return digits
 
 
-def _bits(ranges: Ranges) -> int:
+def _ascii_bits(ranges: Ranges) -> int:
+    """Bit `c` for each member `c` below 128."""
     members = 0
     for first, last in ranges:
-        members |= (2 << last) - (1 << first)
+        if first > 0x7F:
+            break
+        members |= (2 << min(last, 0x7F)) - (1 << first)
     return members

@@ -7,7 +7,7 @@ import pytest
 
 import guided
 from guided import Gbnf, Lark, Regex
-from guided.constraints.regex import ecma_pattern, ecma_search
+from guided.constraints.regex import ecma_pattern
 from guided.constraints.work import Work
 from tests.support.walks import random_walk
 
@@ -114,8 +114,7 @@ def test_damaged_patterns(byte_vocabulary):
     rng = random.Random(0)
     readers = [
         lambda pattern: guided.compile(Regex(pattern), byte_vocabulary),
-        lambda pattern: ecma_pattern(pattern, guided.Limits()),
-        lambda pattern: ecma_search(pattern, Work(guided.Limits()))("Aa /"),
+        lambda pattern: ecma_pattern(pattern, Work(guided.Limits())).finds("Aa /"),
     ]
     refused = 0
     for _ in range(300):

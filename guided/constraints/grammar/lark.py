@@ -21,7 +21,7 @@ from guided.constraints.regex.parser import (
     merge_branches,
     parse,
 )
-from guided.constraints.regex.search import Search
+from guided.constraints.regex.search import finds
 from guided.constraints.regex.tree import Chars, Loop, Tree, loop, series
 from guided.constraints.work import Work
 from guided.errors import InvalidConstraintError, UnsupportedError
@@ -312,4 +312,4 @@ class LarkReader(Reader):
             )
         if terminal.plain:
             return terminal
-        return Enclosed(terminal, nullable=Search("", self._work).finds(terminal))
+        return Enclosed(terminal, nullable=finds(terminal, "", self._work))

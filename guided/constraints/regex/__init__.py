@@ -4,14 +4,13 @@ A pattern goes through `parser` to a `tree`, and through `lowering` to terms.
 """
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 from guided.constraints.base import Constraint
 from guided.constraints.regex.atoms import ECMA
 from guided.constraints.regex.lowering import lower_match
 from guided.constraints.regex.parser import parse
-from guided.constraints.regex.search import Search
+from guided.constraints.regex.search import finds
 from guided.constraints.regex.tree import Tree
 from guided.constraints.regex.writer import Writer
 from guided.constraints.work import Work
@@ -51,13 +50,39 @@ class Regex(Constraint):
         return {"pattern": self.pattern} | ({"flags": self.flags} if self.flags else {})
 
 
-class PatternFragment(Fragment):
+class EcmaPattern:
+    """A `pattern` of JSON Schema. Make one with `ecma_pattern`."""
+
+    def __init__(self, pattern: str, work: Work) -> None:
+        self.fragment = _pattern_fragment(pattern, ECMA, Spelling.JSON, work.limits)
+        """The contents of the JSON strings in which it finds a match."""
+        work.spend(self.fragment.work)
+        self._pattern = pattern
+        self._work = work
+        self._tree: Tree | None = None
+        self._found: dict[str, bool] = {}
+
+    def finds(self, text: str) -> bool:
+        if text not in self._found:
+            self._tree = self._tree or parse(self._pattern, ECMA, self._work)
+            self._found[text] = finds(self._tree, text, self._work)
+        return self._found[text]
+
+
+class _PatternFragment(Fragment):
     __slots__ = ("work",)
 
     def __init__(self, program: Program, root: Node, work: int) -> None:
         super().__init__(program, root, ())
         self.work = work
-        """What lowering it took, for a caller that has many patterns and one limit."""
+
+
+def ecma_pattern(pattern: str, work: Work) -> EcmaPattern:
+    """Large schemas repeat their patterns and keys hundreds of times, and pay for each once."""
+    if pattern not in work.paid_for:
+        work.paid_for[pattern] = EcmaPattern(pattern, work)
+    known: EcmaPattern = work.paid_for[pattern]
+    return known
 
 
 def python_pattern(pattern: str, limits: Limits, spelling: Spelling = Spelling.UTF8) -> Fragment:
@@ -65,30 +90,13 @@ def python_pattern(pattern: str, limits: Limits, spelling: Spelling = Spelling.U
     return _pattern_fragment(pattern, 0, spelling, limits)
 
 
-def ecma_pattern(pattern: str, limits: Limits) -> PatternFragment:
-    """The contents of the JSON strings in which a pattern of ECMA-262's finds a match."""
-    return _pattern_fragment(pattern, ECMA, Spelling.JSON, limits)
-
-
-def ecma_search(pattern: str, work: Work) -> Callable[[str], bool]:
-    """Tells whether a pattern of ECMA-262's finds a match in a text. Each call spends work."""
-    tree: Tree | None = None
-
-    def finds(text: str) -> bool:
-        nonlocal tree
-        tree = tree or parse(pattern, ECMA, work)
-        return Search(text, work).finds(tree)
-
-    return finds
-
-
 @cached_by_size
 def _pattern_fragment(
     pattern: str, flags: int, spelling: Spelling, limits: Limits
-) -> PatternFragment:
+) -> _PatternFragment:
     program, work = Program(), Work(limits)
     root = _lower_pattern(program, pattern, flags, spelling, work)
-    return PatternFragment(program, root, work.spent)
+    return _PatternFragment(program, root, work.spent)
 
 
 def _lower_pattern(

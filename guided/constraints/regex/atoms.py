@@ -143,12 +143,16 @@ def _bracketed(token: str, flags: int) -> CodePoints:
     named: dict[int, CodePoints] = {}  # by identity, so that repeating a large class costs nothing
     items = _ECMA_ITEM if flags & ECMA else _PYTHON_ITEM
     for item in items.finditer(token, 1 + negated, len(token) - 1):
-        first = _member(item[1], flags, item.start())
-        last = first if item[2] is None else _member(item[2], flags, item.start(2))
+        low, high = item.groups()
+        if len(low) == 1 and (high is None or (len(high) == 1 and low <= high)):
+            listed.append((ord(low), ord(high or low)))
+            continue
+        first = _member(low, flags, item.start())
+        last = first if high is None else _member(high, flags, item.start(2))
         if isinstance(first, int) and isinstance(last, int) and first <= last:
             listed.append((first, last))
             continue
-        if item[2] is not None:
+        if high is not None:
             if not flags & ECMA or (isinstance(first, int) and isinstance(last, int)):
                 raise InvalidConstraintError(
                     f"{item[0]} is not a range; put its ends in order, or write the dash as \\-",

@@ -10,7 +10,16 @@ from guided.terms.characters import contains
 _VISIT_WORK = 4
 
 
-class Search:
+def finds(tree: Tree, text: str, work: Work) -> bool:
+    # Most keys fail most patterns, and a missing literal shows that at once.
+    for item in tree.items if isinstance(tree, Series) else [tree]:
+        work.spend(_VISIT_WORK + len(text) // 64)
+        if isinstance(item, Literal) and item.text not in text:
+            return False
+    return _Search(text, work).finds(tree)
+
+
+class _Search:
     def __init__(self, text: str, work: Work) -> None:
         work.spend(len(text) * (1 + len(text) // 4096))
         self._work = work

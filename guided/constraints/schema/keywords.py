@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import partial
 from typing import Any, Final
 
-from guided.constraints.regex import ecma_pattern, ecma_search
+from guided.constraints.regex import ecma_pattern
 from guided.constraints.schema import drafts
 from guided.constraints.schema.containers import (
     ANY_ARRAY,
@@ -256,16 +256,14 @@ class Reader:
 
     def _pattern(self, text: str, site: Site) -> Pattern | None:
         try:
-            fragment = ecma_pattern(text, self._context.limits)
+            pattern = ecma_pattern(text, self._context.work)
         except InvalidConstraintError as error:
             error.pointer = self._context.documents.pointer(site)
             raise
         except UnsupportedError as error:
             self._loosen(site, f"in the pattern, {error}")
             return None
-        work = self._context.work
-        work.spend(fragment.work)
-        return Pattern("pattern", text, fragment, fragment, ecma_search(text, work), site)
+        return Pattern("pattern", text, pattern.fragment, pattern.fragment, pattern.finds, site)
 
     def _format(self, name: str, site: Site) -> Pattern | None:
         fragment = format_fragment(name)

@@ -128,3 +128,13 @@ def test_ambiguity_stays_within_the_limits(grammar, text, byte_vocabulary):
     guide = guided.compile(guided.Lark(grammar), byte_vocabulary)
     assert guide.accepts(text)
     assert not guide.accepts(text[:-1])
+
+
+def test_a_tangle_of_ambiguity_is_not_exponential():
+    grammar = 'start: ("ab"+ | "ab" | ) z*\nx: start /[ac]+/\nz: x* | start |'
+    tokens = texts_up_to(2, "abc")[1:]
+    matcher = guided.compile(guided.Lark(grammar), toy_vocabulary(tokens)).matcher()
+    for text in ["ab", "a", "ca", "ab", "c"] * 8:
+        assert tokens.index(text) in matcher.allowed_tokens()
+        assert matcher.advance(tokens.index(text))
+    assert matcher.can_stop

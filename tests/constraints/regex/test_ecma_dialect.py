@@ -5,7 +5,7 @@ import pytest
 import regex
 
 import guided
-from guided.constraints.regex import ecma_pattern, ecma_search
+from guided.constraints.regex import ecma_pattern
 from guided.constraints.work import Work
 from tests.support.random_patterns import LOOKAROUND_ALPHABET, random_lookaround
 from tests.support.walks import accepted_among, texts_up_to
@@ -16,14 +16,18 @@ class StringContents(guided.Constraint):
         self.pattern = pattern
 
     def _lower(self, limits):
-        return ecma_pattern(self.pattern, limits)
+        return ecma_pattern(self.pattern, Work(limits)).fragment
 
     def _arguments(self):
         return {"pattern": self.pattern}
 
 
+def read(pattern):
+    return ecma_pattern(pattern, Work(guided.Limits()))
+
+
 def check(pattern, texts, expected, vocabulary):
-    assert set(filter(ecma_search(pattern, Work(guided.Limits())), texts)) == set(expected), pattern
+    assert set(filter(read(pattern).finds, texts)) == set(expected), pattern
     spelled = {json.dumps(t, ensure_ascii=a)[1:-1]: t for t in texts for a in (False, True)}
     accepted = accepted_among(StringContents(pattern), vocabulary, spelled)
     assert accepted == {spelling for spelling in spelled if spelled[spelling] in expected}, pattern
@@ -66,8 +70,19 @@ def test_random_patterns_agree_with_the_regex_library(seed, byte_vocabulary):
         check(pattern, texts, set(filter(oracle.search, texts)), byte_vocabulary)
 
 
+def test_a_repeated_pattern_and_key_are_paid_for_once():
+    work = Work(guided.Limits(max_compile_work=20_000))
+    assert all(ecma_pattern(r"^[a-z]+\d$", work).finds("key1") for _ in range(1000))
+
+
+def test_hundreds_of_patterns_times_hundreds_of_keys_fit_the_default_limit():
+    work = Work(guided.Limits())
+    keys = [f"DownloadPipelineArtifact@{n}" for n in range(300)]
+    assert sum(ecma_pattern(f"^{one}$", work).finds(key) for one in keys for key in keys) == 300
+
+
 def test_a_search_does_not_backtrack():
-    assert not ecma_search("^(a*)*(a|aa)+b", Work(guided.Limits()))("a" * 200)
+    assert not read("^(a*)*(a|aa)+b").finds("a" * 200)
 
 
 @pytest.mark.parametrize(
@@ -82,4 +97,4 @@ def test_a_search_does_not_backtrack():
 )
 def test_refusals(pattern, error):
     with pytest.raises(error):
-        ecma_pattern(pattern, guided.Limits())
+        read(pattern)
