@@ -17,7 +17,7 @@ from guided.constraints.schema.containers import (
 )
 from guided.constraints.schema.context import Context
 from guided.constraints.schema.documents import Site
-from guided.constraints.schema.forms import Form, admits
+from guided.constraints.schema.forms import Form, admits, constant_items
 from guided.constraints.schema.free_keys import key_classes
 from guided.terms.program import MAX_COUNT
 
@@ -133,8 +133,19 @@ class Comparison:
             if most < MAX_COUNT:
                 yield shape.meet(Arrays(contains=(Contains(schema, most + 1),)))
         if other.unique and not shape.unique and shape.most > 1:
-            reason = "an array that must repeat an item cannot be enforced; drop uniqueItems here"
-            yield shape.meet(Arrays(least=2, refusal=Refusal(other.unique, reason)))
+            yield from self._repeating(shape, other, other.unique)
+
+    def _repeating(self, shape: Arrays, other: Arrays, site: Site) -> Iterator[Arrays]:
+        """An item that does not fit `other` breaks it anyway, so only those that do matter."""
+        constants = constant_items(shape.meet(other), site, self._members.form, self._context)
+        if constants is None:
+            reason = (
+                "under not, if or oneOf, this would need an item to repeat, which is enforced "
+                "only over constants; drop uniqueItems here, or list the items in an enum"
+            )
+            yield shape.meet(Arrays(least=2, refusal=Refusal(site, reason)))
+        for constant in constants or ():
+            yield shape.meet(Arrays(contains=(Contains(constant, 2),)))
 
     def _key_violations(self, shape: Objects, other: Objects) -> Iterator[Objects]:
         """Each way meets `other` on the keys before its own, so no object is in two of them."""

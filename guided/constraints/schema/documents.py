@@ -232,8 +232,7 @@ class _Index:
                     resource.uri = uri
                     self.by_uri.setdefault(uri, resource)
                 elif uri != resource.uri:
-                    own_draft = draft if draft.ref_hides_siblings else draft_of(schema, draft)
-                    resource = self._add(uri, schema, own_draft)
+                    resource = self._add(uri, schema, draft)
             if anchor:
                 resource.anchors.setdefault(anchor, schema)
         if type(name := schema.get("$anchor")) is str:

@@ -4,14 +4,15 @@ Scalars are worked out at once. Arrays and objects stay formulas over plain shap
 lowered, because only then is everything known that can rule a combination out.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from itertools import chain, filterfalse
 from typing import Any, Final, NamedTuple, TypeVar
 
-from guided.constraints.schema.containers import ANY_ARRAY, ANY_OBJECT, Arrays, Objects
+from guided.constraints.schema.containers import ANY_ARRAY, ANY_OBJECT, Arrays, Objects, Schema
 from guided.constraints.schema.context import Context
+from guided.constraints.schema.documents import Site
 from guided.constraints.schema.scalars import ANY_NUMBER, ANY_STRING, Numbers, Strings
 
 NULL: Final = 1
@@ -146,6 +147,18 @@ def admits(form: Form, text: str, context: Context) -> bool | None:
     """Whether the string fits; None where that rests on a narrowed format."""
     shapes = _meet((Strings(among=(text,)),), form.strings, ANY_STRING, context)
     return bool(shapes) and (shapes[0].is_list or None)
+
+
+def constant_items(
+    shape: Arrays, site: Site, form_of: Callable[[Schema], Form], context: Context
+) -> list[Schema] | None:
+    """A schema for each value that an item can have, if those are just some scalar constants."""
+    items = [form_of(item) for item in (*shape.prefix, shape.rest)[: shape.most]]
+    constants = unite(items, context).constants()
+    if constants is None:
+        return None
+    context.spend(len(constants))
+    return [context.documents.derive({"enum": (value,)}, site) for value in constants]
 
 
 def _one_and_any(forms: Sequence[Form], context: Context) -> tuple[Form, Form]:

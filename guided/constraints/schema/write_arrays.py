@@ -15,7 +15,7 @@ from guided.constraints.schema.containers import (
     negate,
 )
 from guided.constraints.schema.documents import Site
-from guided.constraints.schema.forms import Form, unite
+from guided.constraints.schema.forms import Form, constant_items
 from guided.constraints.schema.scalars import Numbers
 from guided.constraints.schema.write_scalars import (
     number_text,
@@ -126,8 +126,7 @@ def _steps(
 
 def _counting_constants(writer: Writer, shape: Arrays, site: Site) -> Arrays:
     """Says that items are unique as "each constant at most once", where there are few of them."""
-    items = (*shape.prefix, shape.rest)[: shape.most]
-    constants = unite([writer.form(item) for item in items], writer.context).constants()
+    constants = constant_items(shape, site, writer.form, writer.context)
     if constants is None or len(constants) > _MAX_COUNTED:
         writer.context.refuse(
             site,
@@ -135,8 +134,7 @@ def _counting_constants(writer: Writer, shape: Arrays, site: Site) -> Arrays:
             f"contains over up to {_MAX_COUNTED} constants; give the items such a type",
         )
         return shape
-    derive = writer.context.documents.derive
-    once = tuple(Contains(derive({"enum": (value,)}, site), 0, 1) for value in constants)
+    once = tuple(Contains(constant, 0, 1) for constant in constants)
     return replace(shape, contains=once + shape.contains, most=min(shape.most, len(once)))
 
 
