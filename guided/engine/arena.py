@@ -160,6 +160,8 @@ class Arena(Record):
     top: Int64
     depth: Int64
     work: Int64
+    spare_work: Int64
+    """With less work than this left, a call does nothing that it can do without."""
     stamp: Int64
     slack: Int64
     """While a unit is relaxed: the least upper count dropped inside an intersection."""

@@ -74,6 +74,7 @@ def _begin(context: Context) -> Arena:
     arena = arena_at(context.arena)
     arena.top = arena.depth = arena.hit_count = 0
     arena.work = context.work
+    arena.spare_work = context.work - (context.work >> 4)
     return arena
 
 

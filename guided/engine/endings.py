@@ -163,6 +163,8 @@ def ending_cost(arena: Arena, state: int, limit: int) -> int:
     if bound <= limit >> 1 or state == FAIL or shortest(arena, state) > limit * arena.horizon:
         return bound
     if not arena.notes[state].cost:
+        if limit < HUGE and arena.work < arena.spare_work:
+            return bound  # a budget may refuse more than it must, but may not fail
         base = arena.top
         found = push_ending(arena, state)
         arena.notes[state].cost = (arena.top - base if found else DEAD) + 1
