@@ -1,6 +1,7 @@
 """Exact, fast constrained decoding for language models."""
 
 from importlib import import_module
+from threading import RLock
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -68,6 +69,8 @@ _EXPORTS = {
     "vocabulary": ["Vocabulary"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+# Python's own locks let threads that enter one package by different doors see it half made.
+_importing = RLock()
 
 if not TYPE_CHECKING:
     __all__ = sorted(_HOMES)
@@ -75,7 +78,8 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module 'guided' has no attribute {name!r}")
-        value = globals()[name] = getattr(import_module(f"guided.{_HOMES[name]}"), name)
+        with _importing:
+            value = globals()[name] = getattr(import_module(f"guided.{_HOMES[name]}"), name)
         return value
 
     def __dir__() -> list[str]:

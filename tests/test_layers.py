@@ -48,6 +48,15 @@ def test_every_part_has_a_layer():
     assert parts - {"__init__", "__main__"} == set(MAY_IMPORT)
 
 
+def test_threads_may_be_the_first_to_use_a_name():
+    code = (
+        "import guided; from concurrent.futures import ThreadPoolExecutor as Pool; "
+        "names = ['Regex', 'JsonSchema', 'Lark', 'Tools', 'Choice', 'compile', 'Model']; "
+        "print(len(set(Pool(7).map(lambda name: getattr(guided, name), names))))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "7\n"
+
+
 @pytest.mark.parametrize(
     ("code", "unwanted"),
     [

@@ -19,11 +19,8 @@ from guided.engine.arena import (
 )
 from guided.engine.bitmaps import (
     Words,
-    add_all,
-    bitmap_at,
     clear_bit,
     has_bit,
-    new_bitmap,
     set_bit,
 )
 from guided.engine.builder import Code, Text, build_program
@@ -31,7 +28,6 @@ from guided.engine.derivatives import derive
 from guided.engine.endings import (
     after_token,
     costed_state,
-    drop_unaffordable,
     ending_cost,
     push_ending,
 )
@@ -39,7 +35,7 @@ from guided.engine.fields import has, may_start, nullable, shortest
 from guided.engine.fronts import push_front
 from guided.engine.jit import Ints, array_of, entry, inline, kernel
 from guided.engine.kinds import CONTROLS, DEAD, EMPTY, FAIL, HUGE
-from guided.engine.masks import bitmap_recipe, recipe_of
+from guided.engine.masks import bitmap_recipe, recipe_of, recipe_within
 from guided.engine.recipes import WORST, paint
 from guided.engine.stack import push, reserve
 from guided.engine.terms import intern, pop_union, push_alternatives, sequence
@@ -156,18 +152,14 @@ def _is_live(arena: Arena, state: int) -> bool:
 
 
 @kernel
-def _fill(context: Context, handle: int, limit: int, words: Words) -> int:
+def _fill(context: Context, handle: int, limit: int, words: Words) -> bool:
     arena = _begin(context)
     state = _state(arena, handle)
     if len(words) < arena.mask_words:
         raise BadArgument
     recipe = recipe_of(arena, state)
-    paint(arena, recipe, words)
-    cleared = 0
-    if arena.pool[recipe + WORST] > limit:
-        worst, cleared = drop_unaffordable(arena, state, limit, words)
-        if not cleared:
-            arena.pool[recipe + WORST] = worst
+    within = recipe if limit == NO_LIMIT else recipe_within(arena, state, limit)
+    paint(arena, within, words)
     dropped_text = False
     for token in context.stops[: context.stop_count]:
         if handle & CAN_STOP:
@@ -178,14 +170,14 @@ def _fill(context: Context, handle: int, limit: int, words: Words) -> int:
     if dropped_text:
         for word in words:
             if word:
-                return cleared
+                return within != recipe
         raise OnlyStopText
-    return cleared
+    return within != recipe
 
 
 @entry
-def fill(address: int, handle: int, limit: int, bitmask: Bitmask, row: int) -> int:
-    """Allows only tokens after which `limit` more can finish; returns how many that ruled out."""
+def fill(address: int, handle: int, limit: int, bitmask: Bitmask, row: int) -> bool:
+    """Allows only tokens after which `limit` more can finish; says whether that ruled any out."""
     if not 0 <= row < len(bitmask):
         raise BadArgument
     return _fill(context_at(address), handle, limit, bitmask[row])
@@ -355,6 +347,4 @@ def import_mask(address: int, handle: int, words: Words, worst: int) -> None:
     arena = _begin(context_at(address))
     state = _state(arena, handle)
     if not arena.notes[state].mask:
-        bitmap = new_bitmap(arena)
-        add_all(bitmap_at(arena, bitmap), words)
-        arena.notes[state].mask = bitmap_recipe(arena, bitmap, worst)
+        arena.notes[state].mask = bitmap_recipe(arena, words, worst)

@@ -192,12 +192,19 @@ def drop_unaffordable(arena: Arena, state: int, limit: int, words: Words) -> tup
         token = arena.terms[arena.stack[at]].a
         arena.stack[at] = token << TERM_BITS | derive(arena, state, CONTROLS + token)
     walk(arena, ROOT, state, FORGET, 0, NO_SKIP)
-    for at in range(hits, arena.hit_count):
-        node = arena.nodes[arena.hits[at].node]
-        for place in range(node.start, node.start + node.count):
-            push(arena, arena.pool[place] << TERM_BITS | arena.hits[at].state)
-    arena.hit_count = hits
     worst = cleared = 0
+    affordable = FAIL  # most tokens lead to one state, which need be weighed only once
+    for at in range(hits, arena.hit_count):
+        node, walked = arena.nodes[arena.hits[at].node], arena.hits[at].state
+        if walked == affordable:
+            continue
+        cost = DEAD if has(arena, walked, HAS_UNKNOWN) else ending_cost(arena, walked, limit)
+        if cost <= limit:
+            affordable, worst = walked, max(worst, cost)
+        else:
+            for token in arena.pool[node.start : node.start + node.count]:
+                push(arena, token << TERM_BITS | walked)
+    arena.hit_count = hits
     previous, cost = FAIL, DEAD
     for at in range(base, arena.top):
         token, walked = arena.stack[at] >> TERM_BITS, arena.stack[at] & TERM_MASK

@@ -2,7 +2,7 @@
 
 from guided.engine import kinds
 from guided.engine.arena import Arena
-from guided.engine.bitmaps import bitmap_at, new_bitmap
+from guided.engine.bitmaps import Words, add_all, bitmap_at, new_bitmap
 from guided.engine.derivatives import derive
 from guided.engine.endings import drop_unaffordable
 from guided.engine.fields import has, has_bytes, kind_of, nullable, shortest, wide_value
@@ -27,8 +27,10 @@ from guided.engine.recipes import (
     section_of,
 )
 from guided.engine.scans import push_hits, push_suspects, scan
-from guided.engine.terms import sequence
+from guided.engine.terms import data, sequence
 from guided.engine.trie import NO_SKIP, derive_token, walk
+
+_NARROWED = 1  # tells DATA of (state, limit) from DATA of groups, which has a mask of its own
 
 
 @inline
@@ -57,16 +59,38 @@ def _new_recipe(arena: Arena, state: int) -> int:
             worst = max(worst, _judge_suspect(arena, state, at))
     recipe = pop_recipe(arena, base, worst)
     if arena.gappy:
-        bitmap = new_bitmap(arena)
-        paint(arena, recipe, bitmap_at(arena, bitmap))
-        worst, _ = drop_unaffordable(arena, state, HUGE, bitmap_at(arena, bitmap))
-        recipe = bitmap_recipe(arena, bitmap, worst)
+        recipe = _affordable_part(arena, state, recipe, HUGE)
     arena.notes[state].mask = recipe
     return recipe
 
 
-@inline
-def bitmap_recipe(arena: Arena, bitmap: int, worst: int) -> int:
+@kernel
+def recipe_within(arena: Arena, state: int, limit: int) -> int:
+    """The recipe of the tokens after which `limit` more can finish: the state's own, if all can."""
+    recipe = recipe_of(arena, state)
+    if arena.pool[recipe + WORST] <= limit:
+        return recipe
+    notes = arena.notes[data(arena, state, limit, _NARROWED)]
+    if not notes.mask:
+        notes.mask = _affordable_part(arena, state, recipe, limit)
+    return notes.mask
+
+
+@kernel
+def _affordable_part(arena: Arena, state: int, recipe: int, limit: int) -> int:
+    canvas = bitmap_at(arena, arena.canvas)
+    paint(arena, recipe, canvas)
+    worst, cleared = drop_unaffordable(arena, state, limit, canvas)
+    if not cleared:
+        arena.pool[recipe + WORST] = worst
+        return recipe
+    return bitmap_recipe(arena, canvas, worst)
+
+
+@kernel
+def bitmap_recipe(arena: Arena, words: Words, worst: int) -> int:
+    bitmap = new_bitmap(arena)
+    add_all(bitmap_at(arena, bitmap), words)
     push_item(arena, BITMAPS, bitmap)
     return pop_recipe(arena, arena.top - 1, worst)
 
@@ -89,6 +113,8 @@ def _push_parts(arena: Arena, parts: int) -> int:
             part, others = others, FAIL
             if kind_of(arena, part) == kinds.UNION:
                 part, others = arena.terms[part].a, arena.terms[part].b
+            if not has_bytes(arena, part):  # it may end in a rule that proved dead
+                continue
             head, rest = part, EMPTY
             if kind_of(arena, part) == kinds.SEQUENCE:
                 head, rest = arena.terms[part].a, arena.terms[part].b

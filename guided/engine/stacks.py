@@ -7,9 +7,9 @@ adds one node for each head at most.
 
 import guided.engine.derivatives as derivatives
 from guided.engine.arena import TERM_BITS, TERM_MASK, Arena, new_stamp, spend
-from guided.engine.fields import has, kind_of, may_start, nullable
+from guided.engine.fields import has, kind_of, may_start, nullable, shortest
 from guided.engine.jit import inline, kernel
-from guided.engine.kinds import CONTROLS, EMPTY, FAIL, RECURSIVE, SEQUENCE, UNION
+from guided.engine.kinds import CONTROLS, DEAD, EMPTY, FAIL, RECURSIVE, SEQUENCE, UNION
 from guided.engine.stack import push, sort
 from guided.engine.terms import pop_merged, pop_union, push_alternatives, push_stacked, stacked
 
@@ -29,7 +29,9 @@ def may_fork(arena: Arena, term: int) -> bool:
 
 @inline
 def _may_read(arena: Arena, term: int, symbol: int) -> bool:
-    return term > EMPTY and (symbol >= CONTROLS or may_start(arena, term, symbol & 255))
+    if symbol < CONTROLS:
+        return may_start(arena, term, symbol & 255)
+    return term != EMPTY and shortest(arena, term) < DEAD
 
 
 @inline

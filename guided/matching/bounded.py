@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from guided.engine import calls
 from guided.engine.arena import Interrupt
+from guided.engine.calls import CAPPED, FINISHED, NO_LIMIT
 from guided.engine.engine import Settings, listed
 from guided.matching.bitmask import allow, as_array
 from guided.matching.matcher import Matcher, Trail, rewound
@@ -12,14 +13,17 @@ from guided.matching.matcher import Matcher, Trail, rewound
 if TYPE_CHECKING:
     from guided.matching.guide import Guide
 
+_NOT_CAPPED = -1
+
 
 class BoundedMatcher(Matcher):
-    """Beside each state it keeps `(left, witness, inside, shaped, before)`:
+    """Beside each state it keeps `(left, witness, room, shaped, before)`:
 
     - `left`: the tokens that remain of the budget;
-    - `witness`: an ending within `left`, whose first token is always allowed. It is empty while a
-      token for each byte would do, and masks are then as without a budget;
-    - `inside`: the tokens spent in the capped part that the state is in.
+    - `witness`: an ending within `left`, whose first token is always allowed. It may be empty
+      while a token for each byte would do;
+    - `room`: the tokens that remain of the cap that the state is under. At 0, only the witness is
+      allowed, which leaves the capped part by a short way.
     """
 
     __slots__ = ("_counts", "_narrowed")
@@ -34,42 +38,48 @@ class BoundedMatcher(Matcher):
     ) -> None:
         super().__init__(guide, settings, leading_space)
         self._batch_context = 0
-        self._counts: Trail = (budget, witness, 0, False, None)
         self._narrowed = False
+        self._counts: Trail = (budget, *self._under_cap(witness, _NOT_CAPPED), False, None)
 
     def fill_mask(self, bitmask: Any, row: int = 0) -> None:
-        left, witness, inside, _, _ = self._counts
-        limit = _limit_after(left)
+        left, witness, room, _, _ = self._counts
+        limit = left if left == NO_LIMIT else left - 1
         try:
-            cleared = calls.fill(
-                self._context, self._trail[0], limit, as_array(bitmask), index(row)
-            )
+            words = as_array(bitmask)
+            narrowed = calls.fill(self._context, self._trail[0], limit, words, index(row))
         except (Interrupt, TypeError, OverflowError):
-            cleared = self._fill(limit, bitmask, row)
-        if self._trail[0] & calls.CAPPED and (way_out := self._way_out(witness, inside)):
-            as_array(bitmask)[row] = 0
-            allow(as_array(bitmask)[row], way_out[0])
-        elif cleared:
+            narrowed = self._fill(limit, bitmask, row)
+        if room == 0 and witness:
+            words[row] = 0
+        elif narrowed:
             self._narrowed = True
-            if witness:
-                allow(as_array(bitmask)[row], witness[0])
+        else:
+            return
+        if witness:
+            allow(words[row], witness[0])
 
     def advance(self, token: int) -> bool:
         counts = self._counts
-        left, witness, inside, shaped, _ = counts
-        way_out = self._way_out(witness, inside) if self._trail[0] & calls.CAPPED else ()
-        if not super().advance(token):
+        left, witness, room, shaped, _ = counts
+        if not Matcher.advance(self, token):
             return False
         after, token, before = self._trail
-        if not after & calls.FINISHED:
+        if after & FINISHED:
+            witness = ()
+        elif witness and token == witness[0]:
+            witness = witness[1:]
+        else:
             self._trail = before  # the proof starts from there, and may raise
-            witness = self._witness_after(token, left, way_out or witness, forced=bool(way_out))
+            witness = None if room == 0 and witness else self._proof(token, left)
             if witness is None:
                 return False
-            inside = inside + 1 if before[0] & after & calls.CAPPED else 0
-            left = _limit_after(left)
             self._trail = (after, token, self._trail)
-        self._counts = (left, witness, inside, shaped or self._narrowed, counts)
+        if room > 1 and after & CAPPED:
+            room -= 1
+        elif room != _NOT_CAPPED or after & CAPPED:
+            witness, room = self._under_cap(witness, room)
+        left -= left != NO_LIMIT and not after & FINISHED
+        self._counts = (left, witness, room, shaped or self._narrowed, counts)
         self._narrowed = False
         return True
 
@@ -92,29 +102,19 @@ class BoundedMatcher(Matcher):
     def ending(self) -> list[int]:
         return [] if self.can_stop else list(self._counts[1]) or super().ending()
 
-    def _witness_after(
-        self, token: int, left: int, witness: tuple[int, ...], *, forced: bool
-    ) -> tuple[int, ...] | None:
-        if witness and token == witness[0]:
-            return witness[1:]
-        if forced:
-            return None
-        if left == calls.NO_LIMIT:
+    def _proof(self, token: int, left: int) -> tuple[int, ...] | None:
+        """The witness after a token, or None if the budget does not allow the token."""
+        if left == NO_LIMIT:
             return ()
         try:
             proof = listed(calls.ending_after, self._context, self._trail[0], token, left - 1)
         except Interrupt:
-            proof = self.call(
-                lambda *state: listed(calls.ending_after, *state, token, left - 1)
-            )
+            proof = self.call(lambda *state: listed(calls.ending_after, *state, token, left - 1))
         return None if proof is None else tuple(proof)
 
-    def _way_out(self, witness: tuple[int, ...], inside: int) -> tuple[int, ...]:
-        """The only tokens allowed from here, once the cap is reached."""
-        if inside < self.call(calls.token_cap):
-            return ()
-        return witness or tuple(self.ending())
-
-
-def _limit_after(left: int) -> int:
-    return left if left == calls.NO_LIMIT else left - 1
+    def _under_cap(self, witness: tuple[int, ...], room_before: int) -> tuple[tuple[int, ...], int]:
+        """The witness and room of a state that may have entered, filled or left a capped part."""
+        if not self._trail[0] & CAPPED:
+            return witness, _NOT_CAPPED
+        room = self.call(calls.token_cap) if room_before == _NOT_CAPPED else 0
+        return witness if room or witness else tuple(Matcher.ending(self)), room

@@ -147,7 +147,7 @@ class Matcher:
             trail = trail[2]
         return tokens[::-1]
 
-    def _fill(self, limit: int, bitmask: Any, row: int) -> int:
+    def _fill(self, limit: int, bitmask: Any, row: int) -> bool:
         words = checked_bitmask(bitmask, self.guide.engine.mask_words)
         if not hasattr(row, "__index__") or not 0 <= row < len(words):
             raise UsageError(f"row {row!r} is not in a bitmask of {len(words)} rows")

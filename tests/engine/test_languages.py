@@ -40,8 +40,17 @@ def random_node(program, rng, depth, regular=False):
         return program.unit(node), texts
     if kind == "rule":
         rule = program.rule()
-        program.define(rule, node)
-        return rule, texts
+        if regular:
+            program.define(rule, node)
+            return rule, texts
+        # Used before it is defined, so that nothing can be pruned until the program ends.
+        head, heads = random_node(program, rng, 1, regular=True)
+        used = program.sequence(program.unit(head), rule)
+        dead = rng.random() < 0.4
+        program.define(rule, program.sequence(program.literal(b"a"), rule) if dead else node)
+        other, others = random_node(program, rng, 1, regular=True)
+        others |= set() if dead else concatenated(heads, texts)
+        return program.choice(used, program.unit(other)), others
     if kind == "repeat":
         least, most = sorted(rng.choices(range(3 if len(texts) < 40 else 2), k=2))
         repeated, power = set(), {""}
