@@ -15,8 +15,10 @@ PERSON_FORMAT = {"type": "json_schema", "json_schema": {"name": "person", "schem
 TOKENIZER = small_tokenizer()
 # A random model would fill the room that JSON leaves for indentation.
 COMPACT = {str(TOKENIZER.encode(blank)[0]): -20 for blank in "\t\n "}
-# Each `a` multiplies the ways to parse, so that a step soon passes the server's limit.
-AMBIGUOUS = 'start: e\ne: e e e | e e | "a"'
+# Cheap to compile and to end early; but one step, some way in, must follow thousands of rules.
+COSTLY = f'root ::= "a" | "aaaaaaaa" ({" | ".join(f"r{n}" for n in range(4000))})\n' + "".join(
+    f'r{n} ::= "a" r{n} "{n}" | "b{n}"\n' for n in range(4000)
+)
 
 
 @pytest.fixture(scope="module")
@@ -168,14 +170,14 @@ def test_a_stream_is_refused_in_its_first_event(server):
 
 
 def test_a_limit_passed_in_mid_output_fails_only_that_request(server):
-    go_on = {"logit_bias": {str(TOKENIZER.eos_token_id): -100}, "max_tokens": 60}
+    go_on = {"logit_bias": {str(TOKENIZER.eos_token_id): -100}, "max_tokens": 30}
     with ThreadPoolExecutor(3) as pool:
-        backend = pool.submit(chat, server, structured_outputs={"grammar": AMBIGUOUS}, **go_on)
-        processor = pool.submit(chat, server, vllm_xargs={"guided_grammar": AMBIGUOUS}, **go_on)
+        backend = pool.submit(chat, server, structured_outputs={"grammar": COSTLY}, **go_on)
+        processor = pool.submit(chat, server, vllm_xargs={"guided_grammar": COSTLY}, **go_on)
         neighbour = pool.submit(chat, server, response_format=PERSON_FORMAT)
     assert isinstance(backend.exception(), openai.InternalServerError)
     choice = processor.result().choices[0]
-    assert choice.finish_reason == "length" and re.fullmatch("a{1,58}", choice.message.content)
+    assert choice.finish_reason == "length" and re.fullmatch(r"a+(<\|im_start\|>)+", choice.message.content)
     assert is_person(text_of(neighbour.result()))
     assert "max_step_work=5,000" in server.log.read_text()
 
