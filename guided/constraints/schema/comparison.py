@@ -105,9 +105,9 @@ class Comparison:
             ways = [*self._key_violations(shape, other)]
             fewest, room = max(shape.least, len(shape.required)), min(shape.most, shape.room)
         if fewest < other.least:
-            ways.append(replace(shape, most=min(shape.most, other.least - 1), constant=None))
+            ways.append(replace(shape, most=min(shape.most, other.least - 1), is_constant=False))
         if other.most < room:
-            ways.append(replace(shape, least=max(shape.least, other.most + 1), constant=None))
+            ways.append(replace(shape, least=max(shape.least, other.most + 1), is_constant=False))
         self._context.spend(3 + other.size + len(ways) * (8 + shape.size // 8))
         return ways
 
@@ -209,4 +209,6 @@ def _refused(shape: Objects, other: Objects, keyword: str) -> Objects:
         "cannot be enforced; set additionalProperties to false, or tell branches apart by a "
         "required const"
     )
-    return replace(shape, refusal=Refusal(Site(other.source or {}, keyword), reason), constant=None)
+    return replace(
+        shape, refusal=Refusal(Site(other.source or {}, keyword), reason), is_constant=False
+    )

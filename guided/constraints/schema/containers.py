@@ -75,8 +75,8 @@ class Arrays:
     most: int = MAX_COUNT
     contains: tuple[Contains, ...] = ()
     unique: Site | None = None
-    constant: list[Any] | None = None
-    """The one value, if `const` or `enum` alone made this shape."""
+    is_constant: bool = False
+    """Whether `const` or `enum` alone made this shape."""
     refusal: Refusal | None = None
 
     def item(self, position: int) -> Schema:
@@ -131,8 +131,7 @@ class Objects:
     least: int = 0
     most: int = MAX_COUNT
     needs_free_key: bool = False
-    constant: dict[str, Any] | None = None
-    """The one value, if `const` or `enum` alone made this shape."""
+    is_constant: bool = False
     refusal: Refusal | None = None
 
     def value(self, name: str) -> Schema:
@@ -165,13 +164,15 @@ class Objects:
     def with_key(self, name: str, schema: Schema, *, required: bool) -> "Objects":
         shape = copy(self)
         shape.properties = {**self.properties, name: schema}
-        shape.constant = None
+        shape.is_constant = False
         if required:
             shape.required = dict.fromkeys((*self.required, name))
         return shape
 
     def naming(self, names: Iterator[str]) -> "Objects":
         """The same values, with none of these keys left free."""
+        if self.is_constant:
+            return self
         return replace(self, properties={**self.properties, **{n: self.value(n) for n in names}})
 
     @property

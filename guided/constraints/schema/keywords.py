@@ -62,10 +62,11 @@ _TYPES: Final = {
     "array": Form(arrays=ANY_ARRAY),
     "object": Form(objects=ANY_OBJECT),
 }
-TYPE_FORMS: Final = {False: _TYPES, True: _TYPES | {"integer": Form(numbers=(BARE_INTEGERS,))}}
+_BARE_INTEGER: Final = Form(numbers=(BARE_INTEGERS,))
+TYPE_FORMS: Final = {False: _TYPES, True: _TYPES | {"integer": _BARE_INTEGER}}
 """By whether the draft knows integers by their spelling, then by the type's name."""
 
-_BARE: Final = replace(EVERYTHING, numbers=(BARE_INTEGERS,))
+_BARE_NUMBERS: Final = replace(EVERYTHING, numbers=(BARE_INTEGERS,))
 _LISTS: Final = (list, tuple)
 _NO_PROPERTIES: Final[dict[str, Schema]] = {}
 _SHAPING: Final = drafts.NUMBER | drafts.STRING | drafts.ARRAY | drafts.OBJECT
@@ -93,37 +94,16 @@ class Reader:
             if groups == drafts.TYPE:
                 return form
         if groups & drafts.BARE and schema[drafts.DIGITS_ONLY] is True:
-            is_integer = form is _TYPES["integer"]
-            form = (
-                TYPE_FORMS[True]["integer"] if is_integer else intersect(form, _BARE, self._context)
-            )
+            form = _BARE_INTEGER if form is _TYPES["integer"] else self._both(form, _BARE_NUMBERS)
         if groups & _SHAPING:
-            numbers, strings, arrays, objects = (
-                form.numbers,
-                form.strings,
-                form.arrays,
-                form.objects,
-            )
-            self._loosened = False
-            if groups & drafts.OBJECT and objects:
-                objects = self._objects(schema, groups, draft)
-            if groups & drafts.ARRAY and arrays:
-                arrays = self._arrays(schema, draft)
-            if groups & drafts.STRING and strings:
-                strings = self._strings(schema)
-            if groups & drafts.NUMBER and numbers:
-                numbers = self._numbers(schema, numbers[0])
-            form = Form(form.words, numbers, strings, arrays, objects, self._loosened)
+            form = self._shaped(form, schema, groups, draft)
         if groups & drafts.CONSTANT:
             if "enum" in schema:
                 if type(schema["enum"]) not in _LISTS:
                     raise self._invalid(schema, "enum", "enum must be a list of values")
-                form = intersect(
-                    form, self._constants(schema["enum"], schema, "enum"), self._context
-                )
+                form = self._both(form, self._constants(schema["enum"], schema, "enum"))
             if "const" in schema and "const" in draft.groups:
-                constant = self._constants((schema["const"],), schema, "const")
-                form = intersect(form, constant, self._context)
+                form = self._both(form, self._constants((schema["const"],), schema, "const"))
         return form
 
     def subschema(self, schema: Keywords, keyword: str) -> Keywords | bool:
@@ -168,6 +148,28 @@ class Reader:
         if type(schema.get("items")) in _LISTS:
             return self.subschemas(schema, "items"), "additionalItems"
         return (), "items"
+
+    def _both(self, first: Form, second: Form) -> Form:
+        return intersect(first, second, self._context)
+
+    def _shaped(self, types: Form, schema: Keywords, groups: int, draft: Draft) -> Form:
+        """Keywords for a type that the schema does not allow are not read."""
+        numbers, strings, arrays, objects = (
+            types.numbers,
+            types.strings,
+            types.arrays,
+            types.objects,
+        )
+        self._loosened = False
+        if groups & drafts.OBJECT and objects:
+            objects = self._objects(schema, groups, draft)
+        if groups & drafts.ARRAY and arrays:
+            arrays = self._arrays(schema, draft)
+        if groups & drafts.STRING and strings:
+            strings = self._strings(schema)
+        if groups & drafts.NUMBER and numbers:
+            numbers = self._numbers(schema, numbers[0])
+        return Form(types.words, numbers, strings, arrays, objects, self._loosened)
 
     def _several_types(self, schema: Keywords, draft: Draft) -> Form:
         forms = TYPE_FORMS[draft.integers_by_spelling]
@@ -351,11 +353,11 @@ class Reader:
             elif type(value) in _LISTS:
                 self._context.spend(10)
                 items = tuple(self._constant(item, schema, keyword) for item in value)
-                arrays.append(Arrays(items, False, len(items), len(items), constant=value))
+                arrays.append(Arrays(items, False, len(items), len(items), is_constant=True))
             elif type(value) is dict and {str}.issuperset(map(type, value)):
                 self._context.spend(10)
                 members = {key: self._constant(value[key], schema, keyword) for key in value}
-                objects.append(Objects(members, members, members, CLOSED, constant=value))
+                objects.append(Objects(members, members, members, CLOSED, is_constant=True))
             elif (number := self._exact(value)) is not None and number.is_finite():
                 numbers[number] = None
             else:

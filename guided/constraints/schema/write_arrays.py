@@ -10,6 +10,7 @@ from guided.constraints.schema.containers import (
     ANY_OBJECT,
     Arrays,
     Contains,
+    Objects,
     Schema,
     conjoin,
     negate,
@@ -156,18 +157,16 @@ def _one_spelling(writer: Writer, form: Form) -> Node | None:
     program = writer.program
     nodes = [write_words(writer, form.words)] if form.words else []
     nodes += [write_strings(writer, form.strings, EMPTY)] if form.strings else []
-    constants: list[Any] = []
     for numbers in form.numbers:
         if numbers.bare is False or not (numbers.among or _only_integers(numbers)):
             return None
         nodes.append(write_number(writer, numbers, canonical=True))
-    for formula, every in ((form.arrays, ANY_ARRAY), (form.objects, ANY_OBJECT)):
-        for container in writer.solver.shapes(formula, every) if formula else ():
-            if container.constant is None:
-                return None
-            constants.append(container.constant)
-    # Equal constants may be written apart, as `[1]` and `[1.0]` or with keys in another order.
-    texts = {_text(writer, value, sort=True): _text(writer, value) for value in constants[::-1]}
+    # Equal constants may be written apart, as with keys in another order.
+    texts: dict[str, str] = {}
+    for container in _containers(writer, form):
+        if not container.is_constant:
+            return None
+        texts.setdefault(_text(writer, container, sort=True), _text(writer, container, sort=False))
     nodes += [program.literal(text.encode("utf-8", "backslashreplace")) for text in texts.values()]
     return program.choice(*nodes)
 
@@ -176,17 +175,27 @@ def _only_integers(numbers: Numbers) -> bool:
     return any(step == step.to_integral_value() for step in numbers.steps)
 
 
-def _text(writer: Writer, value: Any, *, sort: bool = False) -> str:
-    writer.context.spend(3)
-    comma, colon = writer.layout.separators
-    if type(value) is dict:
-        keys = sorted(value) if sort else value
-        members = (
-            _text(writer, key) + colon + _text(writer, value[key], sort=sort) for key in keys
+def _containers(writer: Writer, form: Form) -> list[Any]:
+    kinds = ((form.arrays, ANY_ARRAY), (form.objects, ANY_OBJECT))
+    return [s for formula, every in kinds if formula for s in writer.solver.shapes(formula, every)]
+
+
+def _text(writer: Writer, constant: Arrays | Objects, *, sort: bool) -> str:
+    def member(schema: Schema) -> str:
+        form = writer.form(schema)
+        if not (values := form.constants()):
+            return _text(writer, _containers(writer, form)[0], sort=sort)
+        value = values[0]
+        return (
+            number_text(value) if type(value) is Decimal else json.dumps(value, ensure_ascii=False)
         )
-        return f"{{{comma.join(members)}}}"
-    if type(value) in (list, tuple):
-        return f"[{comma.join(_text(writer, item, sort=sort) for item in value)}]"
-    if type(value) in (float, Decimal):
-        return number_text(Decimal(str(value)))
-    return json.dumps(value, ensure_ascii=False)
+
+    writer.context.spend(10 + 5 * constant.size)
+    comma, colon = writer.layout.separators
+    if isinstance(constant, Arrays):
+        return f"[{comma.join(map(member, constant.prefix))}]"
+    members = [
+        json.dumps(name, ensure_ascii=False) + colon + member(schema)
+        for name, schema in constant.properties.items()
+    ]
+    return f"{{{comma.join(sorted(members) if sort else members)}}}"

@@ -46,15 +46,9 @@ def check_verdicts(seed, vocabulary):
     values = [random_value(rng) for _ in range(40)]
     try:
         unordered = guide_for(schema, vocabulary, key_order="any")
-    except guided.LimitError:
+        ordered = guide_for(schema, vocabulary)
+    except (guided.UnsupportedError, guided.LimitError):
         return False
-    except guided.UnsupportedError:
-        lenient = guide_for(schema, vocabulary, key_order="any", lenient=True)
-        assert lenient is None or lenient.unenforced
-        for text in map(dumps, values):
-            assert not is_valid(schema, text) or lenient.accepts(text), (schema, text)
-        return False
-    ordered = guide_for(schema, vocabulary)
     for value in values:
         if "uniqueItems" in dumps(schema) and ".0" in dumps(value):
             continue  # A unique item has one spelling.
@@ -84,6 +78,58 @@ def check_walks(seed, vocabulary):
 def test_verdicts_equal_the_oracles(byte_vocabulary):
     enforced = sum(check_verdicts(seed, byte_vocabulary) for seed in range(400))
     assert enforced > 330
+
+
+def check_lenience(seed, vocabulary):
+    """One pattern becomes a back-reference, wherever it stands. Returns whether that mattered."""
+    rng = random.Random(seed)
+    written = dumps(random_schema(rng, rng.choice(list(DRAFTS))))
+    schema = json.loads(written.replace('"a":', '"aa":').replace('"^a"', r'"^(.)\\1$"'))
+    try:
+        guide = guide_for(schema, vocabulary, key_order="any", lenient=True)
+    except guided.LimitError:
+        return False
+    for _ in range(30 if not guide or guide.unenforced else 0):
+        text = dumps(random_value(rng)).replace('"a"', '"aa"').replace(".0", "")
+        assert not is_valid(schema, text) or (guide and guide.accepts(text)), (schema, text)
+    return bool(guide and guide.unenforced)
+
+
+def test_lenience_never_loses_a_valid_document(byte_vocabulary):
+    assert sum(check_lenience(seed, byte_vocabulary) for seed in range(400)) > 50
+
+
+JUNK = [None, True, -1, 0, 1.5, 2**70, float("inf"), "", "#", "(", "a", [], [[]], [1], {}, {"a": 1}]
+
+
+def damaged(value, rng):
+    if rng.random() < 0.08:
+        return rng.choice(JUNK)
+    if isinstance(value, list):
+        return [damaged(item, rng) for item in value]
+    if not isinstance(value, dict):
+        return value
+    extra = rng.choice(["$id", "id", "$anchor", "$ref", "$dynamicRef", "format", "nullable"])
+    members = {key: damaged(item, rng) for key, item in value.items()}
+    return members | {extra: rng.choice(JUNK)} if rng.random() < 0.05 else members
+
+
+def check_damage(seed, vocabulary):
+    """Returns whether the schema was found malformed. Only our own errors may be raised."""
+    rng = random.Random(seed)
+    schema = random_schema(rng, rng.choice(list(DRAFTS)))
+    try:
+        guide_for({key: damaged(item, rng) for key, item in schema.items()}, vocabulary)
+    except guided.InvalidConstraintError as error:
+        assert error.pointer
+        return True
+    except (guided.UnsupportedError, guided.LimitError):
+        pass
+    return False
+
+
+def test_damaged_schemas_raise_only_our_errors(byte_vocabulary):
+    assert sum(check_damage(seed, byte_vocabulary) for seed in range(1500)) > 300
 
 
 def test_random_walks_end_in_valid_documents():

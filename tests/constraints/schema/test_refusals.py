@@ -21,6 +21,7 @@ def under_a_key(schema):
         ({"enum": "a"}, "enum"),
         ({"const": [{"a": {1, 2}}]}, "const"),
         ({"const": float("nan")}, "const"),
+        ({"uniqueItems": True, "items": {"const": [float("inf")]}}, "items/const"),
         ({"minimum": "1"}, "minimum"),
         ({"multipleOf": 0}, "multipleOf"),
         ({"maxLength": -1}, "maxLength"),
