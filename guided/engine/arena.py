@@ -77,19 +77,15 @@ class Notes(Record):
 
 
 class TrieNode(Record):
-    """One cache line. A node's children are consecutive nodes, in byte order."""
+    """A node's children are consecutive nodes, in byte order."""
 
     children: Annotated[Ints, "i8", 4]
-    groups: Int64
-    """The character groups in the tails of the tokens at and below it."""
     first_child: Int32
     start: Int32
     """`pool[start:end]` lists the tokens at and below it; the first `count` end here."""
     end: Int32
     count: Int32
     depth: Int32
-    longest: Int32
-    """Characters in the longest of those tails."""
 
 
 class Hit(Record):
@@ -100,7 +96,7 @@ class Hit(Record):
 
 
 class Arena(Record):
-    # The tables come first and are multiples of 64 bytes, which aligns them to cache lines.
+    # The tables come first and are multiples of 64 bytes, which aligns terms to cache lines.
     terms: Annotated[list[Term], Term, MAX_TERMS]
     notes: Annotated[list[Notes], Notes, MAX_TERMS]
     buckets: Annotated[Ints, "i4", BUCKET_SLOTS]
@@ -113,6 +109,9 @@ class Arena(Record):
     searched: Annotated[Ints, "i8", MAX_TERMS]
     """Likewise for searches over tokens, which run both."""
     nodes: Annotated[list[TrieNode], TrieNode, MAX_NODES]
+    tails: Annotated[Ints, "i8", MAX_NODES]
+    """By node of the vocabulary's trie, of the tails at and below it: the length of the longest,
+    shifted past the groups that they hold. Kept apart, so that skipping a node is cheap."""
     hits: Annotated[list[Hit], Hit, MAX_NODES]
     pool: Annotated[Ints, "i4", POOL_WORDS]
     """Bitmaps, token lists and mask recipes."""
@@ -134,7 +133,7 @@ class Arena(Record):
     token_count: Int64
     mask_words: Int64
     horizon: Int64
-    """More repetitions than one token can cross."""
+    """More bytes than any token has."""
     gappy: Int64
     """Whether some spellable byte is no token by itself, so that a live state may be stuck."""
     coverable: Int64

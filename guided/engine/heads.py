@@ -10,6 +10,7 @@ from guided.engine.bitmaps import bitmap_at, has_bit
 from guided.engine.fields import has, nullable, shortest
 from guided.engine.jit import inline, kernel
 from guided.engine.kinds import FAR_COUNT, HUGE, UNBOUNDED
+from guided.engine.measures import far_count
 from guided.engine.recipes import COVERED, EXITS, WORST, paint, pop_recipe, push_item, push_recipe
 from guided.engine.runs import UNLIMITED, widest_run
 from guided.engine.scans import push_hits, scan
@@ -45,12 +46,13 @@ def _relax(arena: Arena, term: int, joint: bool) -> int:
         return term
     descend(arena)
     if kind == kinds.REPEAT:
-        if c > arena.horizon:
+        far = far_count(arena, a)
+        if c > far:
             arena.slack = min(arena.slack, c) if joint else arena.slack
             c = UNBOUNDED
-        if b > arena.horizon and not joint:
-            arena.clamped = min(arena.clamped + (b - arena.horizon) * shortest(arena, a), HUGE)
-            b = arena.horizon
+        if b > far and not joint:
+            arena.clamped = min(arena.clamped + (b - far) * shortest(arena, a), HUGE)
+            b = far
         term = repeat(arena, a, b, c)
     elif kind == kinds.SEQUENCE:
         term = sequence(arena, _relax(arena, a, joint), _relax(arena, b, joint))

@@ -97,12 +97,14 @@ def _summarise_nodes(arena: Arena) -> None:
     following = arena.node_count
     for at in range(arena.node_count - 1, -1, -1):
         node = arena.nodes[at]
+        groups = longest = 0
         if node.count:
             token = arena.pool[node.start]
-            node.groups, node.longest = arena.tail_groups[token], arena.tail_lengths[token]
+            groups, longest = arena.tail_groups[token], arena.tail_lengths[token]
         for child in range(node.first_child, following):
-            node.groups |= arena.nodes[child].groups
-            node.longest = max(node.longest, arena.nodes[child].longest)
+            groups |= arena.tails[child]
+            longest = max(longest, arena.tails[child] >> GROUP_COUNT)
+        arena.tails[at] = longest << GROUP_COUNT | groups & ALL_GROUPS
         following = node.first_child
 
 

@@ -50,6 +50,12 @@ def mark_dead(record: Term) -> None:
     _clear(record)
 
 
+@inline
+def far_count(arena: Arena, body: int) -> int:
+    """More repetitions of the body than one token can start."""
+    return arena.horizon // max(shortest(arena, body), 1) + 2
+
+
 @kernel
 def measure(arena: Arena, term: int) -> None:
     terms = arena.terms
@@ -107,7 +113,8 @@ def _measure_others(arena: Arena, record: Term) -> int:
     _include(record, body, True)
     length = body.shortest
     if kind == kinds.REPEAT:
-        if b > arena.horizon or arena.horizon < c < UNBOUNDED:
+        far = far_count(arena, a)
+        if b > far or far < c < UNBOUNDED:
             record.flags |= kinds.FAR_COUNT
         if c == UNBOUNDED and 0 < length < DEAD:
             record.flags |= kinds.ENDLESS

@@ -51,15 +51,16 @@ def _weight(arena: Arena, groups: int) -> int:
 
 @kernel
 def _undisturbed(arena: Arena, term: int, groups: int) -> int:
-    """The groups, less those that only some leaves at the term's front take, such as the first
-    character of an end marker."""
+    """The groups that the leaves at the term's front all treat alike: within each wide class, and
+    clear of each narrow one, such as the first character of an end marker."""
     base = arena.top
     push_front(arena, term, CHARACTER_LEAVES)
     kept = groups
     while arena.top > base:
         leaf = arena.terms[pop(arena)]
-        if leaf.kind != CHARACTER or groups & ~wide_value(arena, leaf.b):
-            kept &= ~(BYTE_GROUPS[leaf.a] if leaf.kind == LITERAL else leaf.touched)
+        inside = kept & wide_value(arena, leaf.b) if leaf.kind == CHARACTER else 0
+        clear = kept & ~(BYTE_GROUPS[leaf.a] if leaf.kind == LITERAL else leaf.touched)
+        kept = inside if _weight(arena, inside) >= _weight(arena, clear) else clear
     return kept
 
 

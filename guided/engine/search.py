@@ -65,7 +65,7 @@ def _priority(length: int, visit: int, rank: int) -> int:
 
 @inline
 def _learn(arena: Arena, base: int, visits: int, goal: int, length: int) -> None:
-    """Settles the path to the goal. No other visit can finish sooner, which spares later searches."""
+    """Settles the path to the goal. No visit can finish sooner, which spares later searches."""
     stack = arena.stack
     for visit in range(visits):
         passed = stack[base + 2 * visit + 1]

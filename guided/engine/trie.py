@@ -10,6 +10,7 @@ from guided.engine.fields import nullable
 from guided.engine.jit import inline, kernel
 from guided.engine.kinds import FAIL, FORGET
 from guided.engine.stack import push, sort
+from guided.terms.groups import ALL_GROUPS, GROUP_COUNT
 
 ROOT = 0
 NO_CHILD = 0
@@ -31,7 +32,7 @@ def _new_node(arena: Arena, start: int, end: int, depth: int) -> None:
     node = arena.nodes[arena.node_count]
     arena.node_count += 1
     node.start, node.end, node.depth = start, end, depth
-    node.count = node.groups = node.longest = 0
+    node.count = 0
     for word in range(4):
         node.children[word] = 0
 
@@ -90,12 +91,14 @@ def child_of(arena: Arena, node: int, byte: int) -> int:
 @inline
 def visit(arena: Arena, node: int, before: int, symbol: int, wanted: int, safe: int) -> None:
     """Steps into a node, and adds a hit if a token or the state can end there."""
-    record = arena.nodes[node]
-    if not record.groups & wanted and record.longest <= safe:
-        return
+    if safe != NO_SKIP:
+        tails = arena.tails[node]
+        if not tails & wanted & ALL_GROUPS and tails >> GROUP_COUNT <= safe:
+            return
     state = derive_inline(arena, before, symbol)
     if state == FAIL:
         return
+    record = arena.nodes[node]
     if record.count or nullable(arena, state):
         if arena.hit_count == MAX_NODES:
             raise ArenaFull
