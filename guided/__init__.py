@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from guided.errors import InvalidConstraintError as InvalidConstraintError
     from guided.errors import LimitError as LimitError
     from guided.errors import MissingExtraError as MissingExtraError
+    from guided.errors import RejectedOutputError as RejectedOutputError
     from guided.errors import UnsatisfiableError as UnsatisfiableError
     from guided.errors import UnsupportedError as UnsupportedError
     from guided.errors import UsageError as UsageError
@@ -56,6 +57,7 @@ _EXPORTS = {
         "InvalidConstraintError",
         "LimitError",
         "MissingExtraError",
+        "RejectedOutputError",
         "UnsatisfiableError",
         "UnsupportedError",
         "UsageError",

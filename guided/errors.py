@@ -52,6 +52,12 @@ class UnspellableError(UnsatisfiableError, VocabularyError):
     """Texts meet the constraint, but the vocabulary can write none of them."""
 
 
+class RejectedOutputError(GuidedError, ValueError):
+    """A type's own validator refused a text that fits its schema. `text` is that text."""
+
+    text: str
+
+
 class UsageError(GuidedError, ValueError):
     """A call was given an argument that it cannot use."""
 

@@ -8,16 +8,10 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
-from guided.errors import GuidedError, InvalidConstraintError, UnsupportedError
+from guided.errors import InvalidConstraintError, RejectedOutputError, UnsupportedError
 from guided.limits import DEFAULT_LIMITS
 
 _changing_pydantic = threading.RLock()
-
-
-class RejectedOutputError(GuidedError, ValueError):
-    """A type's own validator refused a text that fits its schema. `text` is that text."""
-
-    text: str
 
 
 def schema_of(python_type: Any) -> dict[str, Any]:
