@@ -13,6 +13,7 @@ COMMAND_MODULES = [
     "processes",
     "wide",
     "walks",
+    "longevity",
     "tools",
     "vllm_backend",
 ]

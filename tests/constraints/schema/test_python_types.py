@@ -19,7 +19,7 @@ import pytest
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
 import guided
-from guided.constraints.schema.python_types import RejectedOutputError
+from guided.errors import RejectedOutputError
 
 
 class Colour(enum.Enum):
