@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from decimal import MAX_PREC, Context, Decimal
+from fractions import Fraction
+from math import gcd
 from typing import Final, NamedTuple, TypeVar
 
 from guided.constraints.schema.documents import Site
@@ -42,7 +44,16 @@ class Numbers(NamedTuple):
             return other.meet(self)
         lower, upper = max(self.lower, other.lower), min(self.upper, other.upper)
         steps, not_steps = joined(self.steps, other.steps), joined(self.not_steps, other.not_steps)
-        if lower >= upper or any(_divides(part, step) for step in steps for part in not_steps):
+        if steps and not_steps:
+            periods = {_period(part, steps): part for part in not_steps}
+            if 1 in periods:
+                return None
+            not_steps = tuple(
+                part
+                for period, part in periods.items()
+                if not any(shorter < period and period % shorter == 0 for shorter in periods)
+            )
+        if lower >= upper:
             return None
         return Numbers(lower, upper, steps, not_steps, bare, self.excluded | other.excluded)
 
@@ -79,7 +90,11 @@ class Numbers(NamedTuple):
     def cost(self, other: "Numbers") -> int:
         """Steps that `meet` takes on this shape's account."""
         tests = 1 + len(other.steps) + len(other.not_steps)
-        return 2 + len(self.excluded) // 16 + 2 * tests * len(self.among or self.steps)
+        return (
+            2
+            + len(self.excluded) // 16
+            + 4 * tests * len(self.among or self.steps + self.not_steps)
+        )
 
     def _admitted(self, values: tuple[Decimal, ...]) -> tuple[Decimal, ...]:
         if self.among is not None:
@@ -195,3 +210,8 @@ def joined(first: tuple[_Item, ...], second: tuple[_Item, ...]) -> tuple[_Item, 
 
 def _divides(step: Decimal, value: Decimal) -> bool:
     return not _EXACT.remainder(value, step)
+
+
+def _period(part: Decimal, steps: tuple[Decimal, ...]) -> int:
+    """Of the common multiples of the steps, every n-th is a multiple of `part`. Returns n."""
+    return gcd(*((Fraction(step) / Fraction(part)).denominator for step in steps))

@@ -149,6 +149,15 @@ CASES = [
         ['[1, "a"]', '[1.0, true, "a"]'],
         ["[1, true]", '[1, "a", 1.0]', '[1, "a", "a"]'],
     ),
+    case(
+        "steps that make others redundant",
+        {
+            "allOf": [{"multipleOf": step} for step in (33, 13, 1.1)],
+            "not": {"anyOf": [{"multipleOf": step} for step in (12, 77, 6, 7, 44, 8)]},
+        },
+        ["429", "1287"],
+        ["858", "3003", "33"],
+    ),
     case("one item is unique", {"uniqueItems": True, "maxItems": 1}, ["[{}]"], ["[1, 2]"]),
     case(
         "flexible",
