@@ -36,7 +36,8 @@ def _run(args: argparse.Namespace) -> int:
     tokens = vocabulary.encode("{" + ", ".join(f'"key {n}": [{n}]' for n in range(_REPORTS)))
     expected = []
     for token in tokens:
-        expected.append(survivor.allowed_tokens())
+        survivor.fill_mask(bitmask)
+        expected.append(bitmask.tobytes())
         survivor.advance(token)
     rows, wrong = [], 0
     for number in range(1, args.count + 1):
@@ -48,7 +49,8 @@ def _run(args: argparse.Namespace) -> int:
         if number % max(args.count // _REPORTS, 1) == 0:
             earlier = survivor.fork()
             earlier.rollback(back := rng.randrange(1, len(tokens)))
-            wrong += earlier.allowed_tokens() != expected[-back]
+            earlier.fill_mask(bitmask)
+            wrong += bitmask.tobytes() != expected[-back]
             rows.append([number, guide.engine.generation, peak_bytes() / 1e6, wrong])
     print_table(["constraints", "generation", "peak MB", "wrong"], rows)
     return int(wrong > 0)
