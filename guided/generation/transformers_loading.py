@@ -38,7 +38,9 @@ def load_tokenizer(name_or_folder: str | os.PathLike[str], revision: str | None 
     with _explained(f"the tokenizer of {name!r}"):
         if file := _mistral_file(Path(name)):
             require("mistral_common", extra="mistral")
-            return transformers.MistralCommonBackend(file)
+            from transformers.tokenization_mistral_common import MistralCommonBackend
+
+            return MistralCommonBackend(file)
         return transformers.AutoTokenizer.from_pretrained(name, revision=revision)
 
 
