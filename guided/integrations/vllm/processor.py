@@ -40,6 +40,8 @@ class GuidedLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
         self._states = req_states
         self._sequences: dict[int, _Sequence] = {}
         self._bitmask = new_bitmask(req_states.max_num_reqs, req_states.vocab_size)
+        lengths = np.diff(self._vocabulary.offsets)[: req_states.vocab_size]
+        self._silent_tokens: list[int] = np.flatnonzero(lengths == 0).tolist()
         # Loads the kernels and the index now, and not while a batch waits.
         guide_for(self._vocabulary, "regex", ".").matcher().allowed_tokens()
 
@@ -82,7 +84,9 @@ class GuidedLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
         except Exception:
             logger.exception("guided: a sequence failed; it writes no more text")
             sequence.has_failed = True
-        allow_only(sequence.idle_token, self._bitmask, row)
+        # A token that neither writes nor stops, if the model has one.
+        idle = (silent for silent in self._silent_tokens if silent not in sequence.stop_tokens)
+        allow_only(next(idle, min(sequence.stop_tokens, default=0)), self._bitmask, row)
 
 
 class _Sequence:
@@ -93,7 +97,7 @@ class _Sequence:
         self.has_bans = bool(params.min_tokens or params.bad_words or params.allowed_token_ids)
         self._params = params
         self._vocabulary = vocabulary
-        self._stop_tokens = stop_tokens_within(vocabulary, params.all_stop_token_ids)
+        self.stop_tokens = stop_tokens_within(vocabulary, params.all_stop_token_ids)
         self._prompt_length = prompt_length
         self._max_tokens = min(params.max_tokens or room, room)
         self._output = np.empty(room + 1, np.int64)
@@ -107,16 +111,10 @@ class _Sequence:
         return Row(
             guide.matcher(
                 max_tokens=next((size for size in budgets if size >= guide.min_tokens), None),
-                stop_tokens=self._stop_tokens,
+                stop_tokens=self.stop_tokens,
                 leading_space=bool(self._params.extra_args.get(_LEADING_SPACE)),
             )
         )
-
-    @cached_property
-    def idle_token(self) -> int:
-        """One that neither writes nor stops, if the vocabulary has such a token."""
-        silent = np.flatnonzero(np.diff(self._vocabulary.offsets) == 0)
-        return int(next(iter(np.setdiff1d(silent, self._stop_tokens)), self._stop_tokens[0]))
 
     def move_to(self, position: int, token: int, all_tokens: torch.Tensor, slot: int) -> bool:
         """Takes `token` as the last one, at `position`. False if no valid text starts so."""

@@ -139,6 +139,17 @@ def test_other_sampling_settings_do_not_break_the_constraint(server, way):
     assert (cut.message.content, cut.finish_reason) == ("1111", "length")
 
 
+def test_settings_that_ban_every_allowed_token_harm_nobody(server):
+    (one,), (two,) = map(TOKENIZER.encode, "12")
+    ones = {"vllm_xargs": {"guided_regex": "11"}, "max_tokens": 5}
+    assert text_of(chat(server, allowed_token_ids=[two], **ones)) == "11"
+    assert text_of(chat(server, bad_words=["1"], **ones)) == "11"
+    assert chat(server, stop_token_ids=[one], **ones).choices[0].finish_reason == "length"
+    with pytest.raises(openai.InternalServerError):
+        chat(server, stop_token_ids=[one], structured_outputs={"regex": "11"})
+    assert text_of(chat(server, **ones)) == "11"
+
+
 @pytest.mark.parametrize(
     ("body", "message"),
     [
