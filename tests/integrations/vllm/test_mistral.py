@@ -11,7 +11,10 @@ import guided
 from tests.support.vllm_cases import both_ways
 from tests.support.vllm_engines import PROCESSOR, mistral_model, offline, served
 
-FILES = {"tekken": "tekken_240911.json", "sentencepiece": "mistral_instruct_tokenizer_240323.model.v3"}
+FILES = {
+    "tekken": "tekken_240911.json",
+    "sentencepiece": "mistral_instruct_tokenizer_240323.model.v3",
+}
 QUESTION = [{"role": "user", "content": "Reply with a number from 1 to 5."}]
 DIGITS = list("12345")
 
@@ -29,7 +32,9 @@ def test_offline_one_digit_comes_back(model, monkeypatch):
         # A space that opens the output is kept, and a character may span tokens.
         for output in llm.chat([QUESTION] * 2, both_ways("regex", " [🦀🦞]")):
             assert re.fullmatch(" [🦀🦞]", output.outputs[0].text)
-        results = guided.Model.wrap(llm).generate_batch(["A number:", QUESTION], guided.Regex("[12345]"))
+        results = guided.Model.wrap(llm).generate_batch(
+            ["A number:", QUESTION], guided.Regex("[12345]")
+        )
         assert all(result.text in DIGITS for result in results)
 
 
@@ -41,5 +46,7 @@ def test_served_one_digit_comes_back(model):
     ]
     with served(model, tokenizer_mode="mistral", logits_processors=PROCESSOR) as server:
         for body in bodies:
-            response = server.client.chat.completions.create(model="m", messages=QUESTION, extra_body=body)
+            response = server.client.chat.completions.create(
+                model="m", messages=QUESTION, extra_body=body
+            )
             assert response.choices[0].message.content in DIGITS

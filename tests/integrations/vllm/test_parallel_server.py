@@ -33,7 +33,10 @@ def test_no_process_relies_on_another(tmp_path):
             return response.choices[0].message
 
         kind, constraint, check = CASES[1]
-        bodies = [{"structured_outputs": {kind: constraint}}, {"vllm_xargs": as_xargs(kind, constraint)}]
+        bodies = [
+            {"structured_outputs": {kind: constraint}},
+            {"vllm_xargs": as_xargs(kind, constraint)},
+        ]
         answers = [pool.submit(ask, rank, **body) for rank in (0, 1) for body in bodies]
         greet = {"type": "function", "function": {"name": "greet"}}
         (call,) = ask(1, tools=TOOLS, tool_choice=greet).tool_calls

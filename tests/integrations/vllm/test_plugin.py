@@ -48,7 +48,7 @@ def test_a_vllm_that_does_not_fit_stops_the_start(monkeypatch):
     with pytest.raises(guided.GuidedError, match=r"does not fit vLLM 0\.36.*takes \(config\)"):
         plugin.register()
     monkeypatch.delattr(structured_output, "XgrammarBackend")
-    with pytest.raises(guided.GuidedError, match="has no .*XgrammarBackend"):
+    with pytest.raises(guided.GuidedError, match=r"has no .*XgrammarBackend"):
         plugin.register()
 
 
@@ -78,7 +78,9 @@ def test_the_servers_whitespace_setting_holds(byte_vocabulary):
     assert bytes(grammar.validate_tokens(list(b'{"a": 1}'))) == b'{"a":'
 
 
-@pytest.mark.parametrize("body", ['%json {"type": "null"}', '<TOOL_CALLS> "f"', "a\na[lazy]: /.*x/"])
+@pytest.mark.parametrize(
+    "body", ['%json {"type": "null"}', '<TOOL_CALLS> "f"', "a\na[lazy]: /.*x/"]
+)
 def test_only_llguidances_dialect_of_lark_is_left_to_vllm(body, byte_vocabulary):
     with pytest.raises(LeftToVllm):
         guide_for(byte_vocabulary, "grammar", f"start: {body}")

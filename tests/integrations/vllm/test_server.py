@@ -134,7 +134,10 @@ def test_the_processor_takes_any_constraint_and_ends_within_max_tokens(server):
 )
 def test_other_sampling_settings_do_not_break_the_constraint(server, way):
     assert text_of(chat(server, min_tokens=30, **way)) == "1" * 9
-    assert chat(server, ignore_eos=True, max_tokens=14, **way).choices[0].message.content[:9] == "1" * 9
+    assert (
+        chat(server, ignore_eos=True, max_tokens=14, **way).choices[0].message.content[:9]
+        == "1" * 9
+    )
     cut = chat(server, max_tokens=4, **way).choices[0]
     assert (cut.message.content, cut.finish_reason) == ("1111", "length")
 
@@ -167,7 +170,10 @@ def test_settings_that_ban_every_allowed_token_harm_nobody(server):
         ({"vllm_xargs": {"guided_json": "[" * 100_000}}, "max_depth"),
         ({"vllm_xargs": {"guided_choice": "yes"}}, "must be JSON"),
         ({"vllm_xargs": {"guided_constraint": guided.Token("[X]").to_json()}}, r"\[X\]"),
-        ({"vllm_xargs": {"guided_regex": "a"}, "structured_outputs": {"regex": "b"}}, "one constraint"),
+        (
+            {"vllm_xargs": {"guided_regex": "a"}, "structured_outputs": {"regex": "b"}},
+            "one constraint",
+        ),
     ],
 )
 def test_a_bad_constraint_is_a_400_with_our_message(server, body, message):
@@ -188,7 +194,9 @@ def test_a_limit_passed_in_mid_output_fails_only_that_request(server):
         neighbour = pool.submit(chat, server, response_format=PERSON_FORMAT)
     assert isinstance(backend.exception(), openai.InternalServerError)
     choice = processor.result().choices[0]
-    assert choice.finish_reason == "length" and re.fullmatch(r"a+(<\|im_start\|>)+", choice.message.content)
+    assert choice.finish_reason == "length" and re.fullmatch(
+        r"a+(<\|im_start\|>)+", choice.message.content
+    )
     assert is_person(text_of(neighbour.result()))
     assert "max_step_work=5,000" in server.log.read_text()
 

@@ -39,7 +39,12 @@ def random_format(rng, depth):
 
     def tag(begin):
         content = random_format(rng, depth - 1)
-        return {"type": "tag", "begin": begin, "content": content, "end": rng.choice([word(), ["a", "bb"]])}
+        return {
+            "type": "tag",
+            "begin": begin,
+            "content": content,
+            "end": rng.choice([word(), ["a", "bb"]]),
+        }
 
     def inner():
         return random_format(rng, depth - 1)
@@ -54,7 +59,9 @@ def random_format(rng, depth):
         lambda: {"type": rng.choice(["optional", "star", "plus"]), "content": inner()},
         lambda: {"type": "repeat", "min": 1, "max": rng.choice([-1, 2]), "content": inner()},
         lambda: tag("<") | {"content": {"type": "any_text", "excludes": ["<<"]}},
-        lambda: {"type": "tags_with_separator", "tags": [tag("<"), tag("b")], "separator": "a"} | flags,
+        lambda: (
+            {"type": "tags_with_separator", "tags": [tag("<"), tag("b")], "separator": "a"} | flags
+        ),
         lambda: {"type": "triggered_tags", "triggers": [trigger], "tags": [tag(trigger)]} | flags,
     ]
     return rng.choice(makers[:3] if depth == 0 else makers[3:])()
@@ -64,7 +71,9 @@ def random_format(rng, depth):
 def test_random_tags_match_as_in_xgrammar(seed, byte_vocabulary):
     form = random_format(random.Random(seed), 1 + seed % 2)
     guide = compiled(form, byte_vocabulary)
-    expected = itertools.compress(TEXTS, xgrammar_verdicts({"type": "structural_tag", "format": form}, TEXTS))
+    expected = itertools.compress(
+        TEXTS, xgrammar_verdicts({"type": "structural_tag", "format": form}, TEXTS)
+    )
     assert list(filter(guide.accepts, TEXTS)) == list(expected)
 
 
@@ -83,7 +92,11 @@ def test_the_tool_parsers_tags_are_lowered_here(parser, choice):
         "hermes": '<tool_call>\n{"name": "%s", "arguments": {"x": %s}}\n</tool_call>',
         "llama": '{"name": "%s", "parameters": {"x": %s}}',
     }[parser]
-    pieces = ["", "Hi. ", *(template % call for call in [("f", 1), ("g", 2), ("h", 1), ("f", "[]")])]
+    pieces = [
+        "",
+        "Hi. ",
+        *(template % call for call in [("f", 1), ("g", 2), ("h", 1), ("f", "[]")]),
+    ]
     texts = list(map("".join, itertools.product(pieces, repeat=2)))
     expected = list(xgrammar_verdicts(tag, texts))
     assert any(expected)
@@ -98,7 +111,9 @@ def test_the_older_form_and_control_tokens():
     tag = StructuralTag({"structures": [structure], "triggers": ["<ca"]}, vocabulary)
     guide = guided.compile(tag, vocabulary)
     assert takes_prompt(guide, "so <call>fnull. done")
-    assert not takes_prompt(guide, "so <call>f1.") and not takes(guide, vocabulary.encode("<call>f1."))
+    assert not takes_prompt(guide, "so <call>f1.") and not takes(
+        guide, vocabulary.encode("<call>f1.")
+    )
     assert takes_prompt(compiled({"type": "token", "token": "<call>"}, vocabulary), "<call>")
 
 

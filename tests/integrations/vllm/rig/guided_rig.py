@@ -77,7 +77,7 @@ def _sample(logits, slots, temperatures, seeds, positions, **options):
 
 
 def _accept_integer_masks():
-    """The interpreter makes integers of `scalar & vector` booleans, and then cannot index by them."""
+    """The interpreter makes integers of `scalar & vector` booleans, and cannot index by them."""
     from triton.runtime.interpreter import InterpreterBuilder, TensorHandle
 
     load, store = InterpreterBuilder.create_masked_load, InterpreterBuilder.create_masked_store
