@@ -9,13 +9,13 @@ from guided.engine.arena import Arena, descend
 from guided.engine.bitmaps import bitmap_at, has_bit
 from guided.engine.fields import has, nullable, shortest
 from guided.engine.jit import inline, kernel
-from guided.engine.kinds import FAR_COUNT, HUGE, UNBOUNDED
+from guided.engine.kinds import FAR_COUNT, HUGE, UNBOUNDED, WITHOUT_EXITS
 from guided.engine.measures import far_count
 from guided.engine.recipes import COVERED, EXITS, WORST, paint, pop_recipe, push_item, push_recipe
 from guided.engine.runs import UNLIMITED, widest_run
 from guided.engine.scans import push_hits, scan
 from guided.engine.search import combine, settled
-from guided.engine.terms import either, intern, repeat, sequence, wrap
+from guided.engine.terms import data, either, intern, repeat, sequence, wrap
 from guided.engine.trie import pop_trie, push_suffix
 
 _FEW_EXITS = 6
@@ -71,9 +71,11 @@ def _relax(arena: Arena, term: int, joint: bool) -> int:
 
 @kernel
 def _recipe_of(arena: Arena, unit: int, with_exits: bool) -> int:
-    notes = arena.notes[unit]
-    if notes.head or (notes.mask and not with_exits):
-        return notes.head or notes.mask
+    if arena.notes[unit].head:
+        return arena.notes[unit].head
+    notes = arena.notes[unit if with_exits else data(arena, unit, 0, WITHOUT_EXITS)]
+    if notes.head:
+        return notes.head
     base, hits = arena.top, arena.hit_count
     bitmap, worst = scan(arena, unit, 0, with_exits)
     worst = max(worst, push_hits(arena, hits, bitmap))
@@ -85,9 +87,7 @@ def _recipe_of(arena: Arena, unit: int, with_exits: bool) -> int:
         if bitmap:
             groups, length, _ = widest_run(arena, unit)
             arena.pool[recipe + COVERED] = groups if length == UNLIMITED else 0
-        notes.head = recipe
-    else:
-        notes.mask = recipe
+    notes.head = recipe
     arena.hit_count = hits
     return recipe
 

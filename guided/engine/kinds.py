@@ -56,6 +56,10 @@ RECURSIVE: Final = 512
 PART_FLAGS: Final = OPEN | FAR_COUNT | ENDLESS | RECURSIVE
 LITERAL_LED: Final = 1024
 
+# DATA terms also serve as keys to notes. Their field c keeps the uses apart; groups have 0.
+NARROWED: Final = 1  # a state, a limit
+WITHOUT_EXITS: Final = 2  # a unit
+
 # Values of `shortest`.
 UNSETTLED: Final = -1
 """This or less: a BOTH or WITHOUT that no search has decided, with a lower bound as `-shortest`.

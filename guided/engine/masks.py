@@ -5,7 +5,7 @@ from guided.engine.arena import Arena
 from guided.engine.bitmaps import Words, add_all, bitmap_at, new_bitmap
 from guided.engine.derivatives import derive
 from guided.engine.endings import drop_unaffordable
-from guided.engine.fields import has, has_bytes, kind_of, nullable, shortest, wide_value
+from guided.engine.fields import has, has_bytes, kind_of, shortest, wide_value
 from guided.engine.fronts import push_front
 from guided.engine.heads import head_recipe
 from guided.engine.jit import inline, kernel
@@ -29,8 +29,10 @@ from guided.engine.recipes import (
 from guided.engine.scans import push_hits, push_suspects, scan
 from guided.engine.terms import data, sequence
 from guided.engine.trie import NO_SKIP, derive_token, walk
+from guided.terms.groups import ASCII_GROUP
 
-_NARROWED = 1  # tells DATA of (state, limit) from DATA of groups, which has a mask of its own
+_LETTERS = ASCII_GROUP[ord("z")]
+_LETTERS_TO_ESCAPE = 5  # they make more names than an arena can hold
 
 
 @inline
@@ -70,7 +72,7 @@ def recipe_within(arena: Arena, state: int, limit: int) -> int:
     recipe = recipe_of(arena, state)
     if arena.pool[recipe + WORST] <= limit:
         return recipe
-    notes = arena.notes[data(arena, state, limit, _NARROWED)]
+    notes = arena.notes[data(arena, state, limit, kinds.NARROWED)]
     if not notes.mask:
         notes.mask = _affordable_part(arena, state, recipe, limit)
     return notes.mask
@@ -156,9 +158,9 @@ def _push_head(arena: Arena, head: int, rest: int) -> tuple[int, int]:
     push_recipe(arena, recipe)
     worst = arena.pool[recipe + WORST] + extra
     if unit != head:
-        endless = covered if has(arena, unit, kinds.ENDLESS) else 0
-        _push_near_seen(arena, unit, arena.terms[head].b, endless)
-        return worst + shortest(arena, head), endless
+        endless = covered if has(arena, unit, kinds.ENDLESS) and covered & _LETTERS else 0
+        detour = _push_near_seen(arena, head, endless) + shortest(arena, rest)
+        return max(worst + _LETTERS_TO_ESCAPE, detour), endless
     return worst, covered
 
 
@@ -178,16 +180,27 @@ def _joined(arena: Arena, recipe: int, unit: int, rest: int) -> int:
 
 
 @inline
-def _push_near_seen(arena: Arena, unit: int, seen: int, covered: int) -> None:
-    """Suspects the tokens that finish a seen name, or leave only finitely many ways to go on."""
-    hits = arena.hit_count
-    scan(arena, seen, covered, False)
+def _push_near_seen(arena: Arena, head: int, endless: int) -> int:
+    """Suspects the tokens that finish a seen name or can lead only to one. Returns the longest way
+    round the seen names after any other, but for tokens within the `endless` groups."""
+    hits, longest = arena.hit_count, 0
+    scan(arena, arena.terms[head].b, endless, False)
     for at in range(hits, arena.hit_count):
-        node = arena.nodes[arena.hits[at].node]
-        if nullable(arena, arena.hits[at].state):
+        node, seen = arena.nodes[arena.hits[at].node], arena.terms[arena.hits[at].state]
+        token = arena.pool[node.start]
+        if seen.shortest == 0:
             push_suspects(arena, node.start, node.end)
-        else:
-            after = derive_token(arena, unit, arena.pool[node.start], 0)
-            if after != FAIL and not has(arena, after, kinds.ENDLESS):
+        elif not (endless and seen.b and _is_endless_after(arena, arena.terms[head].a, token)):
+            after = derive_token(arena, head, token, 0)
+            if after == FAIL:
                 push_suspects(arena, node.start, node.start + node.count)
+            else:
+                longest = max(longest, shortest(arena, after))
     arena.hit_count = hits
+    return longest
+
+
+@inline
+def _is_endless_after(arena: Arena, unit: int, token: int) -> bool:
+    """Spares a search at every key for the tokens that only open an escape."""
+    return has(arena, derive_token(arena, unit, token, 0), kinds.ENDLESS)

@@ -4,13 +4,27 @@ import numpy as np
 
 import guided.engine.derivatives as derivatives
 from guided.engine.arena import TERM_BITS, TERM_MASK, Arena, OutOfWork, new_stamp
-from guided.engine.fields import may_start, nullable, shortest
+from guided.engine.fields import kind_of, may_start, nullable, shortest
 from guided.engine.fronts import byte_boundaries
 from guided.engine.jit import inline, kernel
-from guided.engine.kinds import ANYTHING, BOTH, DEAD, EMPTY, FAIL, HUGE, UNSETTLED
+from guided.engine.kinds import (
+    ANYTHING,
+    BOTH,
+    CHARACTER,
+    DEAD,
+    EMPTY,
+    FAIL,
+    HUGE,
+    REPEAT,
+    SEQUENCE,
+    UNBOUNDED,
+    UNION,
+    UNSETTLED,
+)
 from guided.engine.measures import mark_dead
 from guided.engine.stack import heap_add, heap_take, push
 from guided.engine.terms import intern
+from guided.terms.groups import EVERY_CHARACTER
 
 _LIKELY = b'"}]0abcdefghijklmnopqrstuvwxyz123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ'
 BYTE_ORDER = np.array(list(dict.fromkeys([*_LIKELY, *range(32, 256), *range(32)])), np.int64)
@@ -21,11 +35,33 @@ _ALWAYS_TRIED = 5  # one of these mostly serves; after them, one byte stands for
 
 
 @kernel
+def _takes_any_text(arena: Arena, term: int) -> bool:
+    """Whether an alternative is a loop over every character that may stand alone, as in an
+    unanchored pattern that has matched. The other side then has all the say."""
+    while nullable(arena, term):
+        alternative, term = term, FAIL
+        if kind_of(arena, alternative) == UNION:
+            alternative, term = arena.terms[alternative].a, arena.terms[alternative].b
+        loop = arena.terms[alternative]
+        if loop.kind == SEQUENCE and loop.shortest == 0:
+            loop = arena.terms[loop.a]
+        if loop.kind == REPEAT and loop.b == 0 and loop.c == UNBOUNDED:
+            body = arena.terms[loop.a]
+            if body.kind == CHARACTER and body.touched & EVERY_CHARACTER:
+                return True
+    return False
+
+
+@kernel
 def combine(arena: Arena, kind: int, first: int, second: int) -> int:
     """A BOTH or a WITHOUT, to be passed through `settled`."""
     if first == FAIL:
         return FAIL
+    if _takes_any_text(arena, second):
+        return first if kind == BOTH else FAIL
     if kind == BOTH:
+        if _takes_any_text(arena, first):
+            return second
         if first > second:
             first, second = second, first
         if first <= EMPTY:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from guided.engine import jit
 from guided.engine.logits import mask_logits
 from guided.errors import UsageError
+from guided.matching.arguments import checked_index
 
 # The bits of minus infinity, as a signed integer.
 _BLANKS = {"float16": -0x400, "bfloat16": -0x80, "float32": -0x80_0000, "float64": -1 << 52}
@@ -20,10 +21,8 @@ _last_tensor: tuple[Any, int, Any, Any] = (None, 0, None, None)
 
 def new_bitmask(rows: int, vocabulary_size: int) -> NDArray[np.int32]:
     """A bitmask in which every token is allowed."""
-    for count in (rows, vocabulary_size):
-        if not hasattr(count, "__index__") or count < 0:
-            raise UsageError(f"new_bitmask takes a number of rows and of tokens, not {count!r}")
-    return np.full((rows, (vocabulary_size + 31) // 32), -1, np.int32)
+    words = (checked_index(vocabulary_size, "the vocabulary's size") + 31) // 32
+    return np.full((checked_index(rows, "the number of rows"), words), -1, np.int32)
 
 
 def allow(words: NDArray[np.int32], token: int) -> None:

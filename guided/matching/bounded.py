@@ -1,5 +1,7 @@
 """Matchers that count tokens: for a budget, or for a capped part such as a thought."""
 
+from collections.abc import Callable
+from functools import partial
 from operator import index
 from typing import TYPE_CHECKING, Any, Self
 
@@ -8,22 +10,23 @@ from guided.engine.arena import Interrupt
 from guided.engine.calls import CAPPED, FINISHED, NO_LIMIT
 from guided.engine.engine import Settings, listed
 from guided.matching.bitmask import allow, as_array
-from guided.matching.matcher import Matcher, Trail, rewound
+from guided.matching.matcher import Matcher, Trail, checked_ending, only_stop_text, rewound
 
 if TYPE_CHECKING:
     from guided.matching.guide import Guide
 
-_NOT_CAPPED = -1
+_Cap = tuple[int, int]
+_NO_CAP = (-1, -1)
 
 
 class BoundedMatcher(Matcher):
-    """Beside each state it keeps `(left, witness, room, shaped, before)`:
+    """Beside each state it keeps `(left, witness, cap, shaped, before)`:
 
     - `left`: the tokens that remain of the budget;
     - `witness`: an ending within `left`, whose first token is always allowed. It may be empty
       while a token for each byte would do;
-    - `room`: the tokens that remain of the cap that the state is under. At 0, only the witness is
-      allowed, which leaves the capped part by a short way.
+    - `cap`: that of the capped part which the state is in, and the tokens that remain of it. At 0
+      only the witness is allowed, which leaves that part by a short way.
     """
 
     __slots__ = ("_counts", "_narrowed")
@@ -39,54 +42,59 @@ class BoundedMatcher(Matcher):
         super().__init__(guide, settings, leading_space)
         self._batch_context = 0
         self._narrowed = False
-        self._counts: Trail = (budget, *self._under_cap(witness, _NOT_CAPPED), False, None)
+        cap = _NO_CAP
+        if self._trail[0] & CAPPED:
+            witness, cap = self._under_cap(None, witness, cap)
+        self._counts: Trail = (budget, witness, cap, False, None)
 
     def fill_mask(self, bitmask: Any, row: int = 0) -> None:
-        left, witness, room, _, _ = self._counts
+        left, witness, (_, room), _, _ = self._counts
         limit = left if left == NO_LIMIT else left - 1
         try:
-            words = as_array(bitmask)
-            narrowed = calls.fill(self._context, self._trail[0], limit, words, index(row))
+            narrowed = calls.fill(
+                self._context, self._trail[0], limit, as_array(bitmask), index(row)
+            )
         except (Interrupt, TypeError, OverflowError):
             narrowed = self._fill(limit, bitmask, row)
-        if room == 0 and witness:
-            words[row] = 0
-        elif narrowed:
-            self._narrowed = True
-        else:
-            return
-        if witness:
-            allow(words[row], witness[0])
+        forced = room == 0 and witness
+        if narrowed or forced:
+            self._narrowed |= not forced
+            words = as_array(bitmask)[index(row)]
+            if forced:
+                words[:] = 0
+            if witness and self.call(calls.advance, witness[0]):
+                allow(words, witness[0])
+            elif not words.any():
+                raise only_stop_text()
 
     def advance(self, token: int) -> bool:
         counts = self._counts
-        left, witness, room, shaped, _ = counts
+        left, witness, cap, shaped, _ = counts
         if not Matcher.advance(self, token):
             return False
-        after, token, before = self._trail
+        # Until all is known the matcher stays where it was, since what follows may raise.
+        after, token, self._trail = self._trail
         if after & FINISHED:
             witness = ()
         elif witness and token == witness[0]:
             witness = witness[1:]
         else:
-            self._trail = before  # the proof starts from there, and may raise
-            witness = None if room == 0 and witness else self._proof(token, left)
+            witness = None if cap[1] == 0 and witness else self._proof(token, left)
             if witness is None:
                 return False
-            self._trail = (after, token, self._trail)
-        if room > 1 and after & CAPPED:
-            room -= 1
-        elif room != _NOT_CAPPED or after & CAPPED:
-            witness, room = self._under_cap(witness, room)
+        witness, cap = (
+            self._under_cap(token, witness, cap) if after & CAPPED else (witness, _NO_CAP)
+        )
         left -= left != NO_LIMIT and not after & FINISHED
-        self._counts = (left, witness, room, shaped or self._narrowed, counts)
+        self._trail = (after, token, self._trail)
+        self._counts = (left, witness, cap, shaped or self._narrowed, counts)
         self._narrowed = False
         return True
 
-    def rollback(self, count: int) -> None:
-        super().rollback(count)
-        self._counts = rewound(self._counts, count)
-        self._narrowed &= not count
+    def rollback(self, n: int) -> None:
+        super().rollback(n)
+        self._counts = rewound(self._counts, n)
+        self._narrowed &= not n
 
     def fork(self) -> Self:
         twin = super().fork()
@@ -112,9 +120,21 @@ class BoundedMatcher(Matcher):
             proof = self.call(lambda *state: listed(calls.ending_after, *state, token, left - 1))
         return None if proof is None else tuple(proof)
 
-    def _under_cap(self, witness: tuple[int, ...], room_before: int) -> tuple[tuple[int, ...], int]:
-        """The witness and room of a state that may have entered, filled or left a capped part."""
-        if not self._trail[0] & CAPPED:
-            return witness, _NOT_CAPPED
-        room = self.call(calls.token_cap) if room_before == _NOT_CAPPED else 0
-        return witness if room or witness else tuple(Matcher.ending(self)), room
+    def _under_cap(
+        self, token: int | None, witness: tuple[int, ...], before: _Cap
+    ) -> tuple[tuple[int, ...], _Cap]:
+        """The witness and cap after a token, or at the start, in a state that is capped."""
+
+        def ask(kernel: Callable[..., Any], context: int, handle: int) -> Any:
+            return kernel(
+                context, handle if token is None else calls.advance(context, handle, token)
+            )
+
+        try:
+            cap = ask(calls.token_cap, self._context, self._trail[0])
+        except Interrupt:
+            cap = self.call(partial(ask, calls.token_cap))
+        room = max(before[1] - 1, 0) if cap == before[0] else cap
+        if not (room or witness):
+            witness = checked_ending(self.call(partial(ask, partial(listed, calls.ending))))
+        return witness, (cap, room)

@@ -1,6 +1,5 @@
 """A constraint, compiled for one vocabulary."""
 
-import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -18,8 +17,9 @@ from guided.errors import (
     VocabularyError,
 )
 from guided.limits import DEFAULT_LIMITS, Limits
+from guided.matching.arguments import as_text, checked_index
 from guided.matching.bounded import BoundedMatcher
-from guided.matching.matcher import Matcher, as_text
+from guided.matching.matcher import Matcher
 from guided.matching.stored_masks import load_masks
 from guided.vocabulary import Vocabulary
 
@@ -93,9 +93,8 @@ class Guide:
         budget = calls.NO_LIMIT
         ending: tuple[int, ...] = ()
         if max_tokens is not None:
-            if not hasattr(max_tokens, "__index__"):
-                raise UsageError(f"max_tokens must be an integer, not {max_tokens!r}")
-            budget, ending = min(operator.index(max_tokens), budget), self._ending(leading_space)
+            budget = min(checked_index(max_tokens, "max_tokens"), budget)
+            ending = self._ending(leading_space)
             if budget < len(ending):
                 raise LimitError(
                     f"max_tokens={max_tokens} is too small: the constraint needs at least "
@@ -128,8 +127,11 @@ class Guide:
             context = self._settings.address
             if leading_space:
                 handle = calls.with_dummy_space(context, self.start(False))
-                if not handle:
-                    raise VocabularyError("leading_space needs a vocabulary that has a space")
+                if not (handle and calls.is_live(context, handle)):
+                    raise UnspellableError(
+                        "this vocabulary cannot write the text after a dummy space; "
+                        "leave out leading_space"
+                    )
             else:
                 try:
                     work = self.limits.max_compile_work
@@ -153,15 +155,10 @@ class Guide:
         return self._endings[leading_space]
 
     def _ids(self, tokens: Iterable[int]) -> tuple[int, ...]:
+        if not isinstance(tokens, Iterable):
+            raise UsageError(f"stop_tokens must be a list of token ids, not {tokens!r}")
         count = len(self.vocabulary)
-        with_ids = f"stop_tokens must be a list of token ids from 0 to {count - 1}"
-        try:
-            ids = sorted(set(map(operator.index, tokens)))
-        except TypeError:
-            raise UsageError(f"{with_ids}, not {tokens!r}") from None
-        if ids and not 0 <= ids[0] <= ids[-1] < count:
-            raise UsageError(f"{with_ids}, not {ids}")
-        return tuple(ids)
+        return tuple(sorted({checked_index(token, "a stop token", count) for token in tokens}))
 
     def _why_unsatisfiable(self) -> GuidedError:
         hopeless = UnsatisfiableError(

@@ -5,13 +5,13 @@ from operator import index
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from guided.engine import calls
 from guided.engine.arena import Interrupt
 from guided.engine.calls import NO_LIMIT, advance, fill
 from guided.engine.engine import Settings, listed
 from guided.errors import LimitError, UsageError
+from guided.matching.arguments import as_text, checked_index
 from guided.matching.bitmask import as_array, checked_bitmask, set_tokens
 from guided.matching.forcing import split_forced
 
@@ -39,7 +39,7 @@ class Matcher:
         self._leading_space = leading_space
         self._trail: Trail = (guide._starts[leading_space], None, None)
         if not self._trail[0]:
-            self.call(calls.is_live)
+            self.call(calls.is_live)  # gets the handle
 
     def fill_mask(self, bitmask: Any, row: int = 0) -> None:
         """Writes one whole row: bit `t & 31` of word `t >> 5` is 1 if token `t` is allowed."""
@@ -57,16 +57,16 @@ class Matcher:
             token = index(token)
             handle = advance(self._context, trail[0], token)
         except (Interrupt, TypeError, OverflowError):
-            handle = self.call(advance, self._checked_token(token))
-            trail = self._trail
+            token = checked_index(token, "a token id", len(self.guide.vocabulary))
+            handle, trail = self.call(advance, token), self._trail
         if not handle:
             return False
         self._trail = (handle, token, trail)
         return True
 
-    def rollback(self, count: int) -> None:
-        """Takes back the last `count` tokens, a stop token included."""
-        self._trail = rewound(self._trail, count)
+    def rollback(self, n: int) -> None:
+        """Takes back the last `n` tokens, a stop token included."""
+        self._trail = rewound(self._trail, n)
 
     def fork(self) -> Self:
         """An independent copy, in constant time."""
@@ -117,12 +117,7 @@ class Matcher:
 
     def ending(self) -> list[int]:
         """The tokens of a short valid ending, without the stop token."""
-        tokens = self.call(lambda *state: listed(calls.ending, *state))
-        if tokens is None:
-            raise LimitError(
-                "the constraint's shortest text is too long to write; lower its counts"
-            )
-        return tokens
+        return list(checked_ending(self.call(lambda *state: listed(calls.ending, *state))))
 
     def forced_tokens(self) -> list[int]:
         """The tokens that must come next, as the tokenizer would split them. A tail that a longer
@@ -149,21 +144,11 @@ class Matcher:
 
     def _fill(self, limit: int, bitmask: Any, row: int) -> bool:
         words = checked_bitmask(bitmask, self.guide.engine.mask_words)
-        if not hasattr(row, "__index__") or not 0 <= row < len(words):
-            raise UsageError(f"row {row!r} is not in a bitmask of {len(words)} rows")
+        row = checked_index(row, "the row", len(words))
         try:
-            return self.call(fill, limit, words, index(row))
+            return self.call(fill, limit, words, row)
         except calls.OnlyStopText:
-            raise UsageError(
-                "the constraint can go on only with text tokens that are among stop_tokens; "
-                "take them out of stop_tokens"
-            ) from None
-
-    def _checked_token(self, token: int) -> int:
-        count = len(self.guide.vocabulary)
-        if type(token) is not int or not 0 <= token < count:
-            raise UsageError(f"{token!r} is not a token id; this vocabulary has 0 to {count - 1}")
-        return token
+            raise only_stop_text() from None
 
     def call(self, kernel: Callable[..., Result], *arguments: Any) -> Result:
         """Runs one of the engine's calls on this state, through any change of generation."""
@@ -184,34 +169,37 @@ class Matcher:
         self._trail = trail
 
 
+def checked_ending(tokens: list[int] | None) -> tuple[int, ...]:
+    if tokens is None:
+        raise LimitError("the constraint's shortest text is too long to write; lower its counts")
+    return tuple(tokens)
+
+
+def only_stop_text() -> UsageError:
+    return UsageError(
+        "the output can go on only with text tokens that are among stop_tokens; take them out, or "
+        "compile for Vocabulary.load(vocabulary, stop_tokens=...), whose masks steer round them"
+    )
+
+
 def rewound(trail: Trail, count: int) -> Trail:
     """Goes back along tuples whose last item is the one before."""
-    if not hasattr(count, "__index__") or count < 0:
-        raise UsageError(f"rollback takes a number of tokens, not {count!r}")
-    for taken in range(count):
+    for taken in range(checked_index(count, "the number of tokens to roll back")):
         trail = trail[-1]
         if trail is None:
             raise UsageError(f"cannot roll back {count} tokens: the matcher has taken {taken}")
     return trail
 
 
-def as_text(text: str | bytes) -> NDArray[np.uint8]:
-    if isinstance(text, str):
-        text = text.encode(errors="surrogatepass")  # no constraint accepts those bytes
-    if not isinstance(text, bytes):
-        raise UsageError(f"a text is str or bytes, not {type(text).__name__}")
-    return np.frombuffer(text, np.uint8)
-
-
 def fill_masks(matchers: Sequence[Matcher], bitmask: Any) -> None:
     """Fills row i from `matchers[i]`, in one kernel call."""
     words = checked_bitmask(bitmask, 0)
-    if len(matchers) > len(words):
-        raise UsageError(f"a bitmask of {len(words)} rows cannot serve {len(matchers)} matchers")
     try:
+        if len(matchers) > len(words):
+            raise UsageError(f"{len(words)} rows of bitmask cannot serve {len(matchers)} matchers")
         contexts = [matcher._batch_context for matcher in matchers]
-    except AttributeError:
-        raise UsageError("fill_masks takes matchers; make them with guide.matcher()") from None
+    except (AttributeError, TypeError):
+        raise UsageError("fill_masks takes a list of matchers, made by guide.matcher()") from None
     try:
         handles = [matcher._trail[0] for matcher in matchers]
         calls.fill_rows(np.array(contexts + handles, np.int64), words)

@@ -156,7 +156,8 @@ def character_fragment(ranges: CodePoints, spelling: Spelling) -> Fragment:
         beyond = tuple(_clip(raw, 0x80, sys.maxunicode))
         spellings.append(program.embed(_non_ascii(beyond, spelling)))
     spelled = program.choice(*spellings)
-    return program.finish(program.character(spelled, raw) if raw else spelled)
+    is_any = not difference(ANY, ranges)
+    return program.finish(program.character(spelled, raw, is_any=is_any) if raw else spelled)
 
 
 @cached_by_size

@@ -32,6 +32,8 @@ WORD, SPACE, OTHER, PARTIAL, INVALID = (1 << (len(_ASCII_GROUPS) + i) for i in r
 NON_ASCII = WORD | SPACE | OTHER | PARTIAL | INVALID
 GROUP_COUNT = INVALID.bit_length()
 ALL_GROUPS = (1 << GROUP_COUNT) - 1
+EVERY_CHARACTER = 1 << GROUP_COUNT
+"""No group: among those that a class touches, it marks the class of all characters."""
 
 ASCII_GROUP = tuple(
     next(1 << i for i, members in enumerate(_ASCII_MEMBERS) if members >> code & 1)

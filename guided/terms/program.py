@@ -5,13 +5,13 @@ Operands name earlier nodes only; recursion goes through `rule` and `define`. A 
 know whether a node matches anything: the engine prunes what cannot be completed.
 """
 
-from array import array
+import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Final
 
 from guided.errors import UnsupportedError
-from guided.terms.groups import Ranges, classify
+from guided.terms.groups import EVERY_CHARACTER, Ranges, classify
 
 Node = int
 
@@ -56,7 +56,7 @@ class Fragment:
     __slots__ = ("built", "capped", "code", "data", "parts", "root", "size", "unenforced")
 
     def __init__(self, program: "Program", root: Node, unenforced: Sequence[str]) -> None:
-        self.code = array("i", program.code).tobytes()
+        self.code = struct.pack(f"{len(program.code)}i", *program.code)
         self.data = bytes(program.data)
         self.parts = tuple(program.parts)
         self.root = root
@@ -96,14 +96,15 @@ class Program:
         self.data += members.to_bytes(32, "little")
         return self._emit(OP_BYTES, start)
 
-    def character(self, spellings: Node, raw: Ranges) -> Node:
+    def character(self, spellings: Node, raw: Ranges, *, is_any: bool = False) -> Node:
         """One character of a class. Saying so lets masks take whole runs of tokens at once.
 
         `spellings` matches the UTF-8 of each code point in `raw`, and otherwise only texts that
-        start with a backslash.
+        start with a backslash. `is_any` says that the class has every character.
         """
         start = len(self.data)
-        for groups in classify(raw):
+        covered, touched = classify(raw)
+        for groups in (covered, touched | is_any * EVERY_CHARACTER):
             self.data += groups.to_bytes(8, "little")
         return self._emit(OP_CHARACTER, spellings, start)
 
@@ -136,7 +137,8 @@ class Program:
         return self._emit(OP_REPEAT, node, *_counts(least, most))
 
     def both(self, first: Node, second: Node) -> Node:
-        """Intersection. Both sides are regular: rules in them recur in tail position only."""
+        """Intersection. Both sides are regular: rules in them recur in tail position only. If one
+        loops over the class of all characters, the other has whole characters in that spelling."""
         return self._emit(OP_BOTH, first, second)
 
     def without(self, kept: Node, dropped: Node) -> Node:

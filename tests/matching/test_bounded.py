@@ -5,6 +5,7 @@ import pytest
 
 import guided
 from tests.support.programs import steppable_tokens, walk
+from tests.support.walks import toy_vocabulary
 
 PERSON = {
     "type": "object",
@@ -59,3 +60,25 @@ def test_advance_agrees_with_a_narrowed_mask(tekken):
     assert matcher.budget_shaped
     matcher.rollback(1)
     assert not matcher.budget_shaped
+
+
+def test_the_way_round_seen_names_counts(byte_vocabulary):
+    schema = {"type": "array", "uniqueItems": True, "items": {"type": "string", "pattern": "^a*$"}}
+    text = "[" + "".join(f'"{"a" * length}",' for length in range(1, 25)) + '"'
+    matcher = guided.compile(schema, byte_vocabulary).matcher(max_tokens=len(text) + 9)
+    assert all(map(matcher.advance, text.encode()))
+    assert matcher.allowed_tokens() == steppable_tokens(matcher) == [ord('"')]
+
+
+def test_a_text_token_that_stops_is_no_way_out():
+    guide = guided.compile(guided.Regex("ab|cc"), toy_vocabulary(["a", "b", "ab", "c", "cc"]))
+    assert guide.matcher(max_tokens=1, stop_tokens=[2]).allowed_tokens() == [4]
+
+
+def test_each_cap_has_its_own_count(byte_vocabulary):
+    thoughts = [
+        guided.Reasoning(guided.Exactly(""), start=None, end=">", max_tokens=cap) for cap in (2, 4)
+    ]
+    matcher = guided.compile(guided.Concat(*thoughts), byte_vocabulary).matcher()
+    assert all(map(matcher.advance, b"a>abcd"))
+    assert matcher.allowed_tokens() == [ord(">")]

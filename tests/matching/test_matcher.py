@@ -93,7 +93,7 @@ def read_only():
         (lambda m: m.rollback(-1), "number of tokens"),
         (lambda m: guided.fill_masks([m, m], guided.new_bitmask(1, 7)), "2 matchers"),
         (lambda m: guided.fill_masks([m], np.zeros((1, 0), np.int32)), "wide"),
-        (lambda m: guided.fill_masks([None], guided.new_bitmask(1, 7)), "takes matchers"),
+        (lambda m: guided.fill_masks([None], guided.new_bitmask(1, 7)), "list of matchers"),
         (lambda m: m.guide.matcher(stop_tokens=[7]), "0 to 6"),
         (lambda m: m.guide.matcher(max_tokens=1.5), "integer"),
         (lambda m: m.guide.accepts(1), "str or bytes"),
@@ -142,3 +142,18 @@ def test_forced_tokens_leave_out_what_a_longer_token_could_cross(tekken):
     assert forced_text(guided.Regex("Hello wor[a-z]+"), tekken) == [b"Hello"]
     schema = {"properties": {"name": {}}, "required": ["name"], "type": "object"}
     assert forced_text(guided.JsonSchema(schema, whitespace="compact"), tekken) == [b'{"', b"name"]
+
+
+def test_a_shared_unit_is_checked_for_gaps_in_each_guide():
+    vocabulary, pattern = toy_vocabulary(["a", "ab", "bc", "x", "ac"]), guided.Regex("abc")
+    for constraint, expected in (
+        (guided.Either(pattern, guided.Regex("x+")), [0, 3]),
+        (pattern, [0]),
+    ):
+        assert guided.compile(constraint, vocabulary).matcher().allowed_tokens() == expected
+
+
+def test_a_dummy_space_that_cannot_be_written_is_an_error():
+    guide = guided.compile(guided.Regex(" a"), toy_vocabulary([" a", "b"]))
+    with pytest.raises(guided.VocabularyError, match="leading_space"):
+        guide.matcher(leading_space=True)
