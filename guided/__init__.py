@@ -41,6 +41,8 @@ if TYPE_CHECKING:
     from guided.matching.matcher import fill_masks as fill_masks
     from guided.vocabulary import Vocabulary as Vocabulary
 
+__version__ = "0.1.0"
+
 # Names load on first use, so that `import guided` costs neither numba nor torch.
 _EXPORTS = {
     "constraints.base": ["Constraint"],

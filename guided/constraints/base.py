@@ -100,6 +100,10 @@ class Constraint(ABC):
                 line=error.lineno,
                 column=error.colno,
             ) from None
+        except (TypeError, UnicodeDecodeError):
+            raise InvalidConstraintError(
+                "from_json takes JSON text; from_dict takes a dict"
+            ) from None
         except RecursionError:
             raise Limits().exceeded("max_depth") from None
 

@@ -1,28 +1,32 @@
 """Constraints made of other constraints, and the small parts that go between them."""
 
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any, Self
 
 from guided.constraints.base import Constraint, as_constraint
 from guided.constraints.free_text import checked_marker, checked_text, text_through, text_without
+from guided.constraints.work import Work
 from guided.errors import InvalidConstraintError
 from guided.limits import DEFAULT_LIMITS, Limits
 from guided.terms.program import Fragment, Node, Program
 
 
 class Assembly(Program):
-    """A program with constraints in it. Their sizes count towards its own."""
+    """A program with constraints in it. Their sizes and work count towards its own."""
 
-    __slots__ = ("limits", "parts_size")
+    __slots__ = ("limits", "parts_size", "work")
 
     def __init__(self, limits: Limits) -> None:
         super().__init__()
         self.limits = limits
         self.parts_size = 0
+        self.work = Work(limits)
 
     def part(self, constraint: Constraint) -> Node:
         fragment = constraint.lower(self.limits)
         if fragment not in self.parts:
+            self.work.spend(fragment.work)
             self.parts_size += fragment.size
             if self.parts_size > self.limits.max_size:
                 raise self.limits.exceeded("max_size")
@@ -31,7 +35,7 @@ class Assembly(Program):
     def finish(self, root: Node, unenforced: Sequence[str] = ()) -> Fragment:
         fragment = super().finish(root, unenforced)
         fragment.size += self.parts_size
-        return fragment
+        return self.work.charged(fragment)
 
 
 class Composite(Constraint):
@@ -122,7 +126,7 @@ class Token(Constraint):
     def __init__(self, name_or_id: str | int) -> None:
         self.name_or_id = (
             checked_count(name_or_id, "a Token's id")
-            if isinstance(name_or_id, int)
+            if isinstance(name_or_id, int | Integral)
             else checked_marker(name_or_id, "a Token's name")
         )
 
@@ -160,9 +164,9 @@ class Text(Constraint):
 
 
 def checked_count(count: object, what: str) -> int:
-    if type(count) is not int or count < 0:
+    if not isinstance(count, Integral) or isinstance(count, bool) or count < 0:
         raise InvalidConstraintError(f"{what} must be a whole number, 0 or more, not {count!r}")
-    return count
+    return int(count)
 
 
 def form_of(argument: object) -> Any:

@@ -104,7 +104,7 @@ class Fsm(Constraint):
             moves = [(label(frozenset(classes)), target) for target, classes in toward.items()]
             return lower_moves(program, state, moves, [EMPTY] * (state in self.finals))
 
-        return program.finish(program.unit(lower_graph(program, 0, lower)))
+        return work.charged(program.finish(program.unit(lower_graph(program, 0, lower))))
 
 
 def _listed(symbols: list[Any], anything_else: Any) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 from guided.limits import Limits
 from guided.terms.groups import Ranges
+from guided.terms.program import Fragment
 
 _CLASS_WORK, _RANGE_WORK = 150, 8
 
@@ -20,9 +21,10 @@ class Work:
         self.paid_for: dict[Hashable, Any] = {}
         """Results that the rest of this compilation gets for free."""
 
-    @property
-    def spent(self) -> int:
-        return self.limits.max_compile_work - self._left
+    def charged(self, fragment: Fragment) -> Fragment:
+        """Notes on a new fragment what it took."""
+        fragment.work = self.limits.max_compile_work - self._left
+        return fragment
 
     def spend(self, units: int) -> None:
         self._left -= units

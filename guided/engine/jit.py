@@ -201,7 +201,8 @@ def source_digest() -> str:
 
 
 def _compile(path: Path | None) -> bytes:
-    kept = f"they are kept in {path.parent}" if path else "no cache folder is writable"
+    writable = path is not None and (not path.parent.exists() or os.access(path.parent, os.W_OK))
+    kept = f"they are kept in {path and path.parent}" if writable else "the cache is not writable"
     print(f"guided: compiling kernels, about half a minute; {kept}", file=sys.stderr)
     code: dict[str, Any] = {}
     for function in _pointers:

@@ -73,9 +73,12 @@ def recipe_within(arena: Arena, state: int, limit: int) -> int:
     if arena.pool[recipe + WORST] <= limit:
         return recipe
     notes = arena.notes[data(arena, state, limit, kinds.NARROWED)]
-    if not notes.mask:
-        notes.mask = _affordable_part(arena, state, recipe, limit)
-    return notes.mask
+    if notes.mask:
+        return notes.mask
+    narrowed = _affordable_part(arena, state, recipe, limit)
+    if arena.work >= arena.spare_work:  # else some endings were never weighed
+        notes.mask = narrowed
+    return narrowed
 
 
 @kernel

@@ -25,6 +25,9 @@ from guided.vocabulary import Vocabulary
 
 Result = TypeVar("Result")
 
+_OPERATIONS_PER_UNIT = 2
+"""Front ends spend the same limit, and their units take longer than a kernel's operations."""
+
 
 @dataclass(frozen=True, slots=True)
 class Mismatch:
@@ -134,7 +137,7 @@ class Guide:
                     )
             else:
                 try:
-                    work = self.limits.max_compile_work
+                    work = self.limits.max_compile_work * _OPERATIONS_PER_UNIT
                     handle, _ = self._binding.build(self.fragment, context, work)
                 except RecursionError:
                     raise self.limits.exceeded("max_depth") from None

@@ -53,7 +53,7 @@ class TokenName:
 class Fragment:
     """A finished program. Keep one to reuse it: an engine builds each fragment once."""
 
-    __slots__ = ("built", "capped", "code", "data", "parts", "root", "size", "unenforced")
+    __slots__ = ("built", "capped", "code", "data", "parts", "root", "size", "unenforced", "work")
 
     def __init__(self, program: "Program", root: Node, unenforced: Sequence[str]) -> None:
         self.code = struct.pack(f"{len(program.code)}i", *program.code)
@@ -63,6 +63,8 @@ class Fragment:
         self.size: int = len(program.code) + len(program.data)
         self.unenforced = tuple(unenforced)
         self.capped: bool = program.has_cap
+        self.work = 0
+        """What its front end spent, so that a whole can count its parts against one limit."""
         self.built: dict[int, int] = {}
         """Its handle in each engine that has built it."""
         for part in self.parts:
@@ -167,8 +169,8 @@ class Program:
     def multiple(self, modulus: int, scale: int) -> Node:
         """`[0-9]*(\\.[0-9]*)?`, where the value is a whole multiple of `modulus / 10**scale`.
 
-        `0 < modulus < 2**31`. Intersect it with the syntax of a number. With `scale = ~n` it matches
-        digits only, read as the leading digits of an integer that has n.
+        `0 < modulus < 2**31`. Intersect it with the syntax of a number. With `scale = ~n` it
+        matches digits only, read as the leading digits of an integer that has n.
         """
         return self._emit(OP_MULTIPLE, modulus, scale)
 

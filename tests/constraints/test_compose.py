@@ -2,7 +2,9 @@ import itertools
 import pickle
 import random
 import re
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 import guided
@@ -131,3 +133,27 @@ def test_deep_and_doubling_compositions_meet_a_limit(byte_vocabulary):
         deep.to_json()
     with pytest.raises(guided.LimitError, match="max_size"):
         guided.compile(doubled, byte_vocabulary)
+
+
+def test_parts_share_one_limit_on_work(byte_vocabulary):
+    parts = [guided.Regex(f"[a-z]{count}" * 50) for count in range(10)]
+    limits = guided.Limits(max_compile_work=4 * parts[0].lower(guided.Limits()).work)
+    assert guided.compile(guided.Either(*parts[:2]), byte_vocabulary, limits=limits).accepts(
+        "a1" * 50
+    )
+    with pytest.raises(guided.LimitError, match="max_compile_work"):
+        guided.compile(guided.Either(*parts), byte_vocabulary, limits=limits)
+
+
+def test_counts_may_be_numpy_integers():
+    assert guided.Token(np.int64(3)) == guided.Token(3)
+    assert guided.Repeat(guided.Token(3), np.int32(1), np.int64(2)).to_dict()["max"] == 2
+
+
+@pytest.mark.parametrize(
+    ("mistake", "advice"),
+    [(re.compile("a"), "Regex"), (["a", "b"], "Choice"), (Path("a.json"), "read_bytes")],
+)
+def test_what_is_no_constraint_gets_advice(byte_vocabulary, mistake, advice):
+    with pytest.raises(guided.InvalidConstraintError, match=advice):
+        guided.compile(mistake, byte_vocabulary)

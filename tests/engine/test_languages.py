@@ -143,7 +143,8 @@ def test_masks_allow_exactly_what_the_vocabulary_can_complete(singles):
                 assert matcher.allowed_tokens() == expected, (seed, text)
                 taken = [at for at in range(len(tokens) + 1) if matcher.fork().advance(at)]
                 assert taken == expected, (seed, text)
-                assert matcher.advance(token := rng.choice(expected))
+                token = rng.choice(expected)
+                assert matcher.advance(token)
                 text += [*tokens, ""][token]
                 checked += 1
     assert checked > 400

@@ -77,3 +77,9 @@ def test_forgotten_names_on_a_vocabulary_with_gaps():
     matcher = guide.matcher()
     assert all(map(matcher.advance, vocabulary.encode('{"')))
     assert matcher.allowed_tokens() == list(range(8))
+
+
+def test_a_side_that_takes_any_text_needs_no_search(tekken):
+    matcher = guided.compile(guided.Regex("(?!abc).{40,}x.{0,70}"), tekken).matcher()
+    allowed = {tekken.token_bytes(token) for token in matcher.allowed_tokens()}
+    assert b"ab" in allowed and b"abc" not in allowed

@@ -23,7 +23,8 @@ class _Grammar(Constraint):
 
     def _lower(self, limits: Limits) -> Fragment:
         work = Work(limits)
-        return lower_grammar(self._READER(self.text, work).read(), self._READER.START, work)
+        rules = self._READER(self.text, work).read()
+        return work.charged(lower_grammar(rules, self._READER.START, work))
 
     def _arguments(self) -> dict[str, Any]:
         return {"text": self.text}

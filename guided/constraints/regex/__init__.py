@@ -42,9 +42,9 @@ class Regex(Constraint):
         self.flags = int(flags)
 
     def _lower(self, limits: Limits) -> Fragment:
-        program = Program()
-        root = _lower_pattern(program, self.pattern, self.flags, Spelling.UTF8, Work(limits))
-        return program.finish(program.unit(root))
+        program, work = Program(), Work(limits)
+        root = _lower_pattern(program, self.pattern, self.flags, Spelling.UTF8, work)
+        return work.charged(program.finish(program.unit(root)))
 
     def _arguments(self) -> dict[str, Any]:
         return {"pattern": self.pattern} | ({"flags": self.flags} if self.flags else {})
@@ -69,14 +69,6 @@ class EcmaPattern:
         return self._found[text]
 
 
-class _PatternFragment(Fragment):
-    __slots__ = ("work",)
-
-    def __init__(self, program: Program, root: Node, work: int) -> None:
-        super().__init__(program, root, ())
-        self.work = work
-
-
 def ecma_pattern(pattern: str, work: Work) -> EcmaPattern:
     """Large schemas repeat their patterns and keys hundreds of times, and pay for each once."""
     if pattern not in work.paid_for:
@@ -91,12 +83,10 @@ def python_pattern(pattern: str, limits: Limits, spelling: Spelling = Spelling.U
 
 
 @cached_by_size
-def _pattern_fragment(
-    pattern: str, flags: int, spelling: Spelling, limits: Limits
-) -> _PatternFragment:
+def _pattern_fragment(pattern: str, flags: int, spelling: Spelling, limits: Limits) -> Fragment:
     program, work = Program(), Work(limits)
     root = _lower_pattern(program, pattern, flags, spelling, work)
-    return _PatternFragment(program, root, work.spent)
+    return work.charged(program.finish(root))
 
 
 def _lower_pattern(

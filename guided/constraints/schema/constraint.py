@@ -74,7 +74,7 @@ class JsonSchema(Constraint):
 
     def _lower(self, limits: Limits) -> Fragment:
         context = Context(Documents(self._schema, self._documents), limits, self.lenient)
-        return lower(context, self.whitespace, self.key_order == "any")
+        return context.work.charged(lower(context, self.whitespace, self.key_order == "any"))
 
     def _arguments(self) -> dict[str, Any]:
         return {

@@ -62,7 +62,7 @@ class Tool:
 def _fields_of(source: object) -> dict[str, Any]:
     """A definition's "function" object, which may also be given by itself."""
     if callable(source):
-        description = inspect.getdoc(source) or ""
+        description = inspect.cleandoc(source.__doc__ or "")  # `getdoc` would give a base class's
         return {"name": getattr(source, "__name__", None), "description": description}
     fields = source.get("function", source) if isinstance(source, Mapping) else None
     if not isinstance(fields, Mapping) or fields.get("type", "function") != "function":

@@ -1,6 +1,8 @@
 """Python types as schemas, and texts as their instances. pydantic does both, and loads on use."""
 
 import json
+import os
+import re
 import threading
 import time
 from collections.abc import Iterator
@@ -12,6 +14,11 @@ from guided.errors import InvalidConstraintError, RejectedOutputError, Unsupport
 from guided.limits import DEFAULT_LIMITS
 
 _changing_pydantic = threading.RLock()
+_MISTAKEN_FOR_TYPES = (
+    (re.Pattern, "wrap a pattern in Regex(...)"),
+    ((list, tuple, set), "wrap strings in Choice(...), and give parts as separate arguments"),
+    (os.PathLike, "give the file's content, as JsonSchema(path.read_bytes())"),
+)
 
 
 def schema_of(python_type: Any) -> dict[str, Any]:
@@ -48,15 +55,18 @@ def _adapter(python_type: Any) -> Any:
 
 @lru_cache(maxsize=256)
 def _cached_adapter(python_type: Any, spelling: str) -> Any:
-    from pydantic import PydanticUserError, TypeAdapter
+    from pydantic import BaseModel, PydanticUserError, TypeAdapter
 
+    if isinstance(python_type, BaseModel):
+        raise InvalidConstraintError(f"give the class {_name(type(python_type))}, not an instance")
     try:
         with _standard_typed_dicts():
             return TypeAdapter(python_type)
     except (PydanticUserError, TypeError) as error:
+        advice = (text for kind, text in _MISTAKEN_FOR_TYPES if isinstance(python_type, kind))
         raise InvalidConstraintError(
             f"{_name(python_type)} is neither a constraint, a schema nor a type that pydantic "
-            f"can read: {_first_line(error)}"
+            f"can read: {next(advice, _first_line(error))}"
         ) from error
 
 
