@@ -1,5 +1,6 @@
 """Text to tokens: the model's own encoder where it spells the text exactly, else our table."""
 
+import json
 import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -128,16 +129,19 @@ def _sentencepiece(model: bytes, spellings: Spellings) -> _Encode:
 
 
 def _tokenizers(document: bytes, spellings: Spellings) -> _Encode:
-    tokenizer = import_module("tokenizers").Tokenizer.from_buffer(document)
-    added = tokenizer.get_added_tokens_decoder()
+    tokenizer = import_module("tokenizers").Tokenizer.from_str(document.decode())
     tokenizer.add_special_tokens(
         [
-            entry.content
-            for token, entry in added.items()
-            if token >= len(spellings) or spellings[token] is None
+            entry["content"]
+            for entry in json.loads(document)["added_tokens"]
+            if spellings[entry["id"]] is None
         ]
     )
-    tokenizer.encode_special_tokens = True  # which means: as text
+    # To "encode" special tokens is to read them as text.
+    if hasattr(tokenizer, "compile"):  # version 1; transformers still installs version 0
+        encode = tokenizer.compile().encode
+        return lambda text: encode(text, add_special_tokens=False, encode_special_tokens=True).ids
+    tokenizer.encode_special_tokens = True
     return lambda text: tokenizer.encode(text, add_special_tokens=False).ids
 
 

@@ -42,10 +42,16 @@ def signature(tokenizer: Any) -> object:
     with blaming(type(tokenizer).__name__):
         added = [
             len(layer.get_added_tokens_decoder())
-            for layer in _layers(tokenizer)
             if hasattr(layer, "get_added_tokens_decoder")
+            else hash(layer.to_str())  # tokenizers 1 has no cheaper way to ask
+            for layer in _layers(tokenizer)
+            if _is_from_tokenizers(layer)
         ]
         return added, _declared(tokenizer)
+
+
+def _is_from_tokenizers(layer: Any) -> bool:
+    return hasattr(layer, "to_str") and hasattr(layer, "add_special_tokens")
 
 
 def _layers(tokenizer: Any) -> Iterator[Any]:
@@ -83,8 +89,10 @@ def _local_folders(name: str) -> set[Path]:
 
 
 def _read_layer(layer: Any, settings: Settings, label: str) -> TokenTable | None:
-    if hasattr(layer, "get_added_tokens_decoder"):  # tokenizers
+    if _is_from_tokenizers(layer):
         return read_content(layer.to_str().encode(), settings, label)
+    if hasattr(layer, "get_added_tokens_decoder"):
+        raise VocabularyError("it hides its decoder; give the Tokenizer that it was compiled from")
     if hasattr(layer, "serialized_model_proto"):  # sentencepiece
         return read_content(layer.serialized_model_proto(), settings, label)
     if hasattr(layer, "sp_model") and hasattr(layer, "added_tokens_decoder"):

@@ -114,21 +114,21 @@ class Vocabulary:
         """A digest of every id's bytes."""
         return self.table.fingerprint()
 
-    def token_bytes(self, token: int) -> bytes | None:
+    def token_bytes(self, id: int) -> bytes | None:
         """None for a token that is not text."""
         spellings = self._spellings
         try:
-            if operator.index(token) >= 0:
-                return spellings[token]
+            if operator.index(id) >= 0:
+                return spellings[id]
         except (TypeError, IndexError):
             pass
-        raise UsageError(f"{token!r} is not a token id; this vocabulary has 0 to {len(self) - 1}")
+        raise UsageError(f"{id!r} is not a token id; this vocabulary has 0 to {len(self) - 1}")
 
     def control_id(self, name: str) -> int | None:
         return self._control_ids.get(name)
 
-    def control_name(self, token: int) -> str | None:
-        return self.table.names.get(token)
+    def control_name(self, id: int) -> str | None:
+        return self.table.names.get(operator.index(id))  # a tensor hashes by its identity
 
     def encode(self, text: str | bytes) -> list[int]:
         """Text tokens whose bytes are exactly `text`: no prefix, and no control tokens."""
@@ -149,9 +149,9 @@ class Vocabulary:
             if part
         ]
 
-    def decode(self, tokens: Iterable[int]) -> str:
+    def decode(self, ids: Iterable[int]) -> str:
         """The text tokens' bytes, joined, with any dummy space. A broken character is U+FFFD."""
-        text = b"".join([self.token_bytes(token) or b"" for token in tokens])
+        text = b"".join([self.token_bytes(token) or b"" for token in ids])
         return text.decode(errors="replace")
 
     @cached_property

@@ -44,6 +44,43 @@ def test_wrong_ids(byte_vocabulary, token):
         byte_vocabulary.token_bytes(token)
 
 
+def test_ids_by_keyword_and_as_tensors(load):
+    import torch
+
+    vocabulary = load(files.tokenizer_json())
+    letter, stop = torch.tensor([PIECES.index("a"), 2])
+    assert vocabulary.token_bytes(id=letter) == b"a"
+    assert vocabulary.decode(ids=[letter, stop]) == "a"
+    assert vocabulary.control_name(id=stop) == "</s>"
+
+
+def test_a_file_saved_by_tokenizers_1(load):
+    spaces = {"type": "Metaspace", "replacement": files.SPACE, "whitespace_match": "any_unicode"}
+    document = files.tokenizer_json(
+        added=["<turn>"],
+        version="2.0",
+        normalizer=None,
+        piece_normalizer=spaces | {"prepend": "always"},
+    )
+    document["added_tokens"][-1] |= {"control": True, "id": 3}  # the id is only provisional
+    vocabulary = load(document)
+    assert spellings(vocabulary) == [*SPELLINGS, None]
+    assert vocabulary.encode("ab ab") == [PIECES.index("ab"), PIECES.index("▁ab")]
+
+
+def test_a_live_object_of_tokenizers():
+    """Passes with version 1 too, which transformers keeps out of the test environment."""
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_str(json.dumps(files.tokenizer_json(version="1.0")))
+    vocabulary = Vocabulary.load(tokenizer)
+    assert Vocabulary.load(tokenizer) is vocabulary
+    # The fewest tokens would be "a" and "bc".
+    assert vocabulary.encode("abc") == [PIECES.index("ab"), PIECES.index("c")]
+    tokenizer.add_tokens(["new"])
+    assert spellings(Vocabulary.load(tokenizer)) == [*SPELLINGS, b"new"]
+
+
 def test_fingerprints_tell_token_boundaries_apart():
     lists = [[b"a", b"bc"], [b"ab", b"c"], [b"a", b"bc", None], [b"a", b"bc"]]
     assert len({Vocabulary.from_bytes(tokens, []).fingerprint for tokens in lists}) == 3

@@ -33,6 +33,8 @@ def read_tokenizer_json(document: Json) -> Description:
     if len(spellings) != len(pieces):
         raise ValueError("two tokens have the same id")
 
+    if document.get("version") == "2.0":
+        document = document | {"added_tokens": _renumbered(document.get("added_tokens"), pieces)}
     controls, added = {}, {}
     for entry in document.get("added_tokens") or ():
         token, text = entry["id"], entry["content"]
@@ -40,7 +42,7 @@ def read_tokenizer_json(document: Json) -> Description:
         # Adding "é" to a byte-level vocabulary gives it the id of byte e9, which it still is.
         if spellings.get(token, plain) == plain or not _is_merged(text, model):
             spellings[token] = plain
-        if entry.get("special"):
+        if entry.get("special") or entry.get("control"):
             controls[token] = text
         else:
             added[token] = text
@@ -70,6 +72,12 @@ def merge_pairs(model: Json) -> list[list[str]]:
 
 def encoder_recipe(document: Json) -> EncoderRecipe:
     return EncoderRecipe("tokenizers", json.dumps(document, separators=(",", ":")).encode())
+
+
+def _renumbered(entries: list[Json] | None, pieces: list[tuple[str, int]]) -> list[Json]:
+    """Version 2.0 saves provisional ids for added tokens. These are the ones that it then uses."""
+    ids = dict(pieces)
+    return [entry | {"id": ids.setdefault(entry["content"], len(ids))} for entry in entries or ()]
 
 
 def _is_merged(piece: str, model: Json) -> bool:
@@ -144,7 +152,8 @@ def _verbatim(document: Json) -> Json:
         if step["type"] != "WhitespaceSplit":
             pre_tokenizers.append(step)
     model = document["model"]
-    return {
+    verbatim = {
+        "version": document.get("version", "1.0"),
         "added_tokens": [
             {**entry, "lstrip": False, "rstrip": False}
             for entry in document.get("added_tokens") or ()
@@ -153,3 +162,9 @@ def _verbatim(document: Json) -> Json:
         "pre_tokenizer": {"type": "Sequence", "pretokenizers": pre_tokenizers},
         "model": {**model, "dropout": None} if model.get("dropout") else model,
     }
+    if spaces := document.get("piece_normalizer"):  # where version 2.0 keeps its Metaspace
+        verbatim["piece_normalizer"] = spaces | {
+            "prepend": "never",
+            "whitespace_match": "only_space",
+        }
+    return verbatim
