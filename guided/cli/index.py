@@ -71,6 +71,12 @@ def _build(args: argparse.Namespace) -> None:
 def _entries(args: argparse.Namespace) -> "list[Entry]":
     from guided import store
 
+    if store.private_folder("store") is None:
+        print(
+            f"guided: the cache in {store.cache_folder()} is not used: its folders must be "
+            "readable, belong to you or to root, and be writable by nobody else",
+            file=sys.stderr,
+        )
     if args.tokenizer is None:
         return store.entries()
     fingerprint = guided.Vocabulary.load(args.tokenizer).fingerprint

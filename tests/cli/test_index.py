@@ -100,3 +100,13 @@ def test_a_cache_that_cannot_be_written_is_one_line(tokenizer, tmp_path, capsys,
     assert guided.compile(guided.Regex("a"), guided.Vocabulary.load(tokenizer)).accepts("a")
     assert main(["index", "build", tokenizer]) == 2
     assert "GUIDED_CACHE_DIR" in capsys.readouterr().err.splitlines()[-1]
+
+
+@pytest.mark.parametrize("command", ["list", "show", "verify"])
+def test_a_cache_that_is_not_used_is_named(tmp_path, capsys, monkeypatch, command):
+    monkeypatch.setenv("GUIDED_CACHE_DIR", str(tmp_path))
+    main(["index", command])
+    assert capsys.readouterr().err == ""
+    (tmp_path / "store").chmod(0o770)
+    main(["index", command])
+    assert f"{tmp_path} is not used" in capsys.readouterr().err
