@@ -65,11 +65,11 @@ def cache_folder() -> Path:
     return folder
 
 
-def private_folder(name: str) -> Path | None:
-    """A folder in the cache that no other user can write to, or None if there can be none."""
-    folder = cache_folder() / name
+def private_folder(name: str, parent: Path | None = None) -> Path | None:
+    """A folder, by default in the cache, that no other user can write to; None if there is none."""
+    folder = (parent or cache_folder()) / name
     try:
-        folder.mkdir(mode=0o700, exist_ok=True)
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         status = folder.lstat()
     except OSError:
         return None

@@ -4,7 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import guided
 from guided.errors import InvalidConstraintError
@@ -34,6 +34,8 @@ class Reading:
 class Constraint(ABC):
     """Immutable, and independent of any tokenizer. `guided` exports each subclass by its name."""
 
+    ROOT_POINTER: ClassVar[str | None] = None
+    """Where to point when the whole constraint is at fault."""
     _lowered: tuple[Limits, Fragment] | None = None
 
     @abstractmethod

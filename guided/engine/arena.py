@@ -46,7 +46,7 @@ class Stale(Interrupt):
 
 
 class Term(Record):
-    """One cache line. `terms` says what `a`, `b` and `c` hold for each kind."""
+    """One cache line. `kinds` says what `a`, `b` and `c` hold for each kind."""
 
     kind: Annotated[int, "i2"]
     flags: Annotated[int, "i2"]
@@ -67,7 +67,7 @@ class Notes(Record):
     """What has been worked out about a term; 0 where nothing has."""
 
     mask: Int32
-    """Where its mask's recipe is in the pool."""
+    """Where its mask's recipe is in the pool. For DATA of groups: the tokens outside them."""
     head: Int32
     """For a unit: the recipe that has its exits too. For `unit, rest`: that, with exits walked."""
     lead: Int32

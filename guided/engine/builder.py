@@ -216,7 +216,7 @@ def _distinct(arena: Arena, code: Code, text: Text, node: int, first_term: int) 
     if dues == FAIL:
         return FAIL
     tally = new_tally(arena, layout, sequence(arena, separator, dearest), seen, wanted, room)
-    return next_member(arena, tally, True)
+    return next_member(arena, tally)
 
 
 @inline

@@ -16,7 +16,7 @@ from guided.engine.fronts import push_front
 from guided.engine.jit import inline, kernel
 from guided.engine.kinds import CONTROLS, DEAD, FAIL, FORGET, HAS_CONTROL, HAS_UNKNOWN, HUGE
 from guided.engine.leads import NO_LEAD, lead
-from guided.engine.stack import heap_add, heap_take, push, reserve
+from guided.engine.stack import heap_add, heap_take, packed_visit, push, reserve, visit_at
 from guided.engine.trie import NO_CHILD, NO_SKIP, ROOT, child_of, derive_token, walk
 
 _SPELLED = 0
@@ -84,7 +84,7 @@ def push_ending(arena: Arena, state: int) -> bool:
 @inline
 def _search_tokens(arena: Arena, start: int) -> bool:
     """Tries token after token, nearest the end first, until a state's completion can be spelled.
-    A visit is `token, parent, state`."""
+    A visit is labelled with the token that led to it."""
     stack = arena.stack
     base, stamp = arena.top, new_stamp(arena)
     arena.searched[start] = stamp
@@ -94,42 +94,42 @@ def _search_tokens(arena: Arena, start: int) -> bool:
     while size:
         visit = heap_take(arena, base, size) & TERM_MASK
         size -= 1
-        state, end = stack[base + 2 * visit + 1] & TERM_MASK, arena.top
+        state, end = visit_at(arena, base, visit)[2], arena.top
         if visit and _push_spelled(arena, state) == _SPELLED:
             _prepend_path(arena, base, visit, end)
             return True
-        _push_steps(arena, state, stamp)
+        _push_steps(arena, state, visit, stamp)
         steps = arena.top - end
         if visits + steps > TERM_MASK:
             raise OutOfWork
         reserve(arena, steps)
         for step in range(steps - 1, -1, -1):
-            stack[end + 2 * step + 1] = stack[end + step] | visit << TERM_BITS
+            stack[end + 2 * step + 1] = stack[end + step]
         for _ in range(steps):
-            after = stack[base + 2 * visits + 1] & TERM_MASK
+            _, _, after = visit_at(arena, base, visits)
             heap_add(arena, base, size, shortest(arena, after) << TERM_BITS | visits)
             size += 1
             visits += 1
     for visit in range(visits):
-        arena.notes[stack[base + 2 * visit + 1] & TERM_MASK].cost = DEAD + 1
+        arena.notes[visit_at(arena, base, visit)[2]].cost = DEAD + 1
     arena.top = base
     return False
 
 
 @kernel
-def _push_steps(arena: Arena, state: int, stamp: int) -> None:
-    """Pushes `token, 0, state after it`, once for each such state that the search has not met."""
+def _push_steps(arena: Arena, state: int, visit: int, stamp: int) -> None:
+    """Pushes a visit for each state that one token leads to and the search has not met."""
     base, hits = arena.top, arena.hit_count
     push_front(arena, state, HAS_CONTROL)
     for at in range(base, arena.top):
         token = arena.terms[arena.stack[at]].a
-        arena.stack[at] = token << 2 * TERM_BITS | derive(arena, state, CONTROLS + token)
+        arena.stack[at] = packed_visit(token, visit, derive(arena, state, CONTROLS + token))
     walk(arena, ROOT, state, 0, 0, NO_SKIP)
     spend(arena, (arena.hit_count - hits) >> 3)
     for at in range(hits, arena.hit_count):
         node = arena.nodes[arena.hits[at].node]
         if node.count:
-            push(arena, arena.pool[node.start] << 2 * TERM_BITS | arena.hits[at].state)
+            push(arena, packed_visit(arena.pool[node.start], visit, arena.hits[at].state))
     arena.hit_count = hits
     end, arena.top = arena.top, base
     for at in range(base, end):
@@ -146,8 +146,8 @@ def _prepend_path(arena: Arena, base: int, visit: int, ending: int) -> None:
     stack = arena.stack
     path = arena.top
     while visit:
-        push(arena, stack[base + 2 * visit + 1] >> 2 * TERM_BITS)
-        visit = stack[base + 2 * visit + 1] >> TERM_BITS & TERM_MASK
+        token, visit, _ = visit_at(arena, base, visit)
+        push(arena, token)
     end, arena.top = arena.top, base
     for at in range(end - 1, path - 1, -1):
         push(arena, stack[at])
@@ -213,6 +213,13 @@ def drop_unaffordable(arena: Arena, state: int, limit: int, words: Words) -> tup
         if walked != previous:
             previous = costed_state(arena, state, token, walked, limit)
             cost = ending_cost(arena, previous, limit)
+            if (
+                limit == HUGE
+                and previous != walked
+                and cost < DEAD
+                and not has(arena, walked, HAS_UNKNOWN)
+            ):
+                previous, cost = walked, HUGE  # if one name leaves enough others, so does any
         if cost > limit:
             clear_bit(words, token)
             cleared += 1

@@ -181,7 +181,7 @@ def load() -> None:
 def cache_path() -> Path | None:
     """One file holds all kernels. Its name covers their sources, numba, Python and the CPU."""
     chosen = numba.config.CACHE_DIR
-    folder = Path(chosen) / "guided" if chosen else store.private_folder("kernels")
+    folder = store.private_folder("kernels", Path(chosen) / "guided" if chosen else None)
     if folder is None:
         return None
     target = cpu_target.target_context.codegen().magic_tuple()
@@ -201,7 +201,7 @@ def source_digest() -> str:
 
 
 def _compile(path: Path | None) -> bytes:
-    writable = path is not None and (not path.parent.exists() or os.access(path.parent, os.W_OK))
+    writable = path is not None and os.access(path.parent, os.W_OK)
     kept = f"they are kept in {path and path.parent}" if writable else "the cache is not writable"
     print(f"guided: compiling kernels, about half a minute; {kept}", file=sys.stderr)
     code: dict[str, Any] = {}
@@ -247,5 +247,4 @@ def _read(path: Path) -> bytes | None:
 def _write(path: Path, code: bytes) -> None:
     """Writers may race or die halfway: a reader then fails the checksum and compiles."""
     with suppress(OSError):
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.write_bytes(_checksum(path, code) + code)

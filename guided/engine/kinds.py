@@ -30,7 +30,7 @@ BOTH: Final = 13  # two regular terms
 WITHOUT: Final = 14  # kept, dropped
 MULTIPLE: Final = 15  # modulus, remainder, the scale or, past the point, ~(places left)
 UNESCAPED: Final = 16  # names, the escape being read; only ever on the dropped side
-MORE: Final = 17  # a tally of members, whether a name was forgotten, a term as long as what is owed
+MORE: Final = 17  # a tally of members, whether the last name is missing from it
 CLAIM: Final = 18  # a free name's rest, its bytes so far (reversed), what follows it
 PICK: Final = 19  # named members' rests, the tally, bytes read of a required name or else -1
 TAG: Final = 20  # what follows a name, that member's index in its tree, the height of the tree
@@ -39,12 +39,12 @@ DEAREST: Final = 21  # members and their capacities, how many are wanted
 # Flags that hold if some term at the front has them.
 HAS_CONTROL: Final = 1
 HAS_CLAIM: Final = 2
-HAS_UNKNOWN: Final = 4
-HAS_CAP: Final = 8
-HAS_UNIT: Final = 16
-HAS_CHARACTER: Final = 32
-FRONT_FLAGS: Final = 63
+HAS_CAP: Final = 4
+HAS_UNIT: Final = 8
+HAS_CHARACTER: Final = 16
+FRONT_FLAGS: Final = 31
 # Flags that hold if any part has them.
+HAS_UNKNOWN: Final = 32
 OPEN: Final = 64
 """Uses a rule of the program being built, so that its measures may still change."""
 FAR_COUNT: Final = 128
@@ -53,7 +53,7 @@ ENDLESS: Final = 256
 """Surely matches infinitely many texts."""
 RECURSIVE: Final = 512
 """Uses a rule, other than inside a term that is known to be regular."""
-PART_FLAGS: Final = OPEN | FAR_COUNT | ENDLESS | RECURSIVE
+PART_FLAGS: Final = HAS_UNKNOWN | OPEN | FAR_COUNT | ENDLESS | RECURSIVE
 LITERAL_LED: Final = 1024
 
 # DATA terms also serve as keys to notes. Their field c keeps the uses apart; groups have 0.

@@ -13,6 +13,7 @@ from guided.engine.fields import shortest, wide_value
 from guided.engine.jit import inline, kernel
 from guided.engine.kinds import DEAD, FRONT_FLAGS, HUGE, LITERAL_LED, OPEN, PART_FLAGS, UNBOUNDED
 from guided.engine.multiples import digits_to_finish
+from guided.engine.tallies import owed_of, separator_of
 from guided.terms.groups import ALL_GROUPS, ASCII_GROUP, BACKSLASH, NON_ASCII
 
 BYTE_GROUPS = np.array([*ASCII_GROUP, *[NON_ASCII] * 128], np.int64)
@@ -104,10 +105,11 @@ def _measure_others(arena: Arena, record: Term) -> int:
     if kind == kinds.DEAREST:
         return _measure_dearest(arena, record)
     if kind == kinds.MORE:
-        _include(record, terms[terms[terms[a].a].a], True)  # the separator
-        record.flags = (record.flags | terms[c].flags) & OPEN
+        owed = terms[owed_of(arena, a)]
+        _include(record, terms[separator_of(arena, a)], True)
+        record.flags = (record.flags | owed.flags) & OPEN
         record.touched = ALL_GROUPS
-        return terms[c].shortest
+        return owed.shortest
 
     body = terms[a]
     _include(record, body, True)
@@ -151,12 +153,12 @@ def _measure_others(arena: Arena, record: Term) -> int:
         record.flags &= OPEN
     elif kind == kinds.PICK:
         record.touched = ALL_GROUPS
-        owed = terms[terms[b].b]
+        owed = terms[owed_of(arena, b)]
         record.flags = (record.flags | owed.flags) & OPEN
         if c < 0:
             return _plus(length, owed.shortest)
         # A required member is part of what is owed, and so was the separator before it.
-        spent = c + shortest(arena, terms[terms[b].a].a)
+        spent = c + shortest(arena, separator_of(arena, b))
         return owed.shortest if owed.shortest >= HUGE else owed.shortest - spent
     return length
 

@@ -1,15 +1,6 @@
 """Lists in which no name comes twice: an object's keys, an array's unique items.
 
-What has been written is part of the term, so rollback and fork need nothing more. It is held in a
-tally, a tree of DATA terms:
-
-    tally  = (layout, owed, counts)     `owed` is a term as long as the least that must still come
-    layout = (separator, free, named)   `free` is a linked list of (name, what follows it)
-    named  = (required, optional, dues) trees of the members not yet written; `dues` gives lengths
-    counts = (seen, wanted, room)       free names taken; members beyond the required ones that
-                                        must, and that may, still come
-
-`owed` is always `dues, then dearest{wanted}`, where `dearest` bounds one more member.
+What has been written is part of the term, in a tally, so rollback and fork need nothing more.
 """
 
 import guided.engine.derivatives as derivatives
@@ -17,10 +8,11 @@ import guided.engine.search as search
 from guided.engine import kinds
 from guided.engine.arena import Arena, spend
 from guided.engine.escapes import read_byte
-from guided.engine.fields import kind_of, nullable
+from guided.engine.fields import kind_of, nullable, shortest
 from guided.engine.jit import inline, kernel
-from guided.engine.kinds import BRANCH, EMPTY, FAIL, LITERAL, SEQUENCE, UNBOUNDED
+from guided.engine.kinds import BRANCH, EMPTY, FAIL, LITERAL, SEQUENCE, UNBOUNDED, UNKNOWN
 from guided.engine.stack import pop, push
+from guided.engine.tallies import counts_of, dearest_of, free_of, layout_of, named_in, separator_of
 from guided.engine.terms import (
     data,
     either,
@@ -34,7 +26,7 @@ from guided.engine.terms import (
 
 @kernel
 def new_tally(arena: Arena, layout: int, dearest: int, seen: int, wanted: int, room: int) -> int:
-    dues = arena.terms[arena.terms[layout].c].c
+    _, _, dues = named_in(arena, layout)
     owed = intern(arena, SEQUENCE, dues, intern(arena, kinds.REPEAT, dearest, wanted, wanted), 0)
     return data(arena, layout, owed, data(arena, seen, wanted, room))
 
@@ -42,16 +34,14 @@ def new_tally(arena: Arena, layout: int, dearest: int, seen: int, wanted: int, r
 @kernel
 def _updated(arena: Arena, tally: int, layout: int, seen: int, taken: int) -> int:
     """The tally after `taken` members that were not required."""
-    terms = arena.terms
-    counts = terms[terms[tally].c]
-    dearest = terms[terms[terms[tally].b].b].a
-    room = counts.c if counts.c == UNBOUNDED else counts.c - taken
-    return new_tally(arena, layout, dearest, seen, max(counts.b - taken, 0), room)
+    _, wanted, room = counts_of(arena, tally)
+    room = room if room == UNBOUNDED else room - taken
+    return new_tally(arena, layout, dearest_of(arena, tally), seen, max(wanted - taken, 0), room)
 
 
 @inline
-def _more(arena: Arena, tally: int, forgot: int) -> int:
-    return intern(arena, kinds.MORE, tally, forgot, arena.terms[tally].b)
+def _more(arena: Arena, tally: int, forgot: bool) -> int:
+    return intern(arena, kinds.MORE, tally, forgot, 0)
 
 
 @kernel
@@ -63,40 +53,39 @@ def unseen(arena: Arena, name: int, seen: int) -> int:
 
 
 @kernel
-def next_member(arena: Arena, tally: int, with_free: bool) -> int:
+def next_member(arena: Arena, tally: int) -> int:
     """One member, then whatever may follow it."""
-    terms = arena.terms
-    layout, counts = terms[terms[tally].a], terms[terms[tally].c]
-    named = terms[layout.c]
-    base = arena.top
-    if named.a != FAIL:
-        push(arena, intern(arena, kinds.PICK, named.a, tally, 0))
-    if counts.c:
-        later = _updated(arena, tally, terms[tally].a, counts.a, 1)
-        if named.b != FAIL:
-            push(arena, intern(arena, kinds.PICK, named.b, later, -1))
-        link = layout.b if with_free else FAIL
-        while link:
-            name = unseen(arena, terms[terms[link].a].a, counts.a)
-            if name != FAIL:
-                following = intern(
-                    arena, SEQUENCE, terms[terms[link].a].b, _more(arena, later, 1), 0
-                )
-                push_alternatives(arena, intern(arena, kinds.CLAIM, name, EMPTY, following))
-            link = terms[link].b
+    layout, base = layout_of(arena, tally), arena.top
+    required, optional, _ = named_in(arena, layout)
+    seen, _, room = counts_of(arena, tally)
+    if required != FAIL:
+        push(arena, intern(arena, kinds.PICK, required, tally, 0))
+    later = _updated(arena, tally, layout, seen, 1) if room else FAIL
+    if room and optional != FAIL:
+        push(arena, intern(arena, kinds.PICK, optional, later, -1))
+    link = free_of(arena, tally)
+    while link and room:
+        member = arena.terms[arena.terms[link].a]
+        name = member.a if seen == UNKNOWN else unseen(arena, member.a, seen)
+        if seen == UNKNOWN:
+            push_alternatives(arena, sequence(arena, name, UNKNOWN))
+        elif name != FAIL:
+            following = intern(arena, SEQUENCE, member.b, _more(arena, later, True), 0)
+            push(arena, intern(arena, kinds.CLAIM, name, EMPTY, following))
+        link = arena.terms[link].b
     return pop_union(arena, base)
 
 
 @kernel
 def derive_more(arena: Arena, term: int, byte: int) -> int:
-    terms = arena.terms
-    tally, forgot = terms[term].a, terms[term].b
-    separator = derivatives.derive(arena, terms[terms[tally].a].a, byte)
+    tally, forgot = arena.terms[term].a, arena.terms[term].b
+    separator = derivatives.derive(arena, separator_of(arena, tally), byte)
     if separator == FAIL:
         return FAIL
-    member = next_member(arena, tally, not forgot)
-    known = stacked(arena, separator, member) if terms[member].shortest < kinds.DEAD else FAIL
-    return either(arena, known, kinds.UNKNOWN) if forgot else known
+    if forgot:
+        tally = _updated(arena, tally, layout_of(arena, tally), UNKNOWN, 0)
+    member = next_member(arena, tally)
+    return stacked(arena, separator, member) if shortest(arena, member) < kinds.DEAD else FAIL
 
 
 @kernel
@@ -117,11 +106,12 @@ def derive_claim(arena: Arena, term: int, byte: int) -> int:
 
 @kernel
 def _after_name(arena: Arena, written: int, following: int) -> int:
-    terms = arena.terms
-    tally = terms[terms[following].b].a
-    seen = remember(arena, terms[terms[tally].c].a, written)
-    more = _more(arena, _updated(arena, tally, terms[tally].a, seen, 0), 0)
-    return stacked(arena, terms[following].a, more)
+    """What follows a name once it is known: `following`, with nothing forgotten."""
+    rest, more = arena.terms[following].a, arena.terms[following].b
+    tally = arena.terms[more].a
+    seen, _, _ = counts_of(arena, tally)
+    tally = _updated(arena, tally, layout_of(arena, tally), remember(arena, seen, written), 0)
+    return stacked(arena, rest, _more(arena, tally, False))
 
 
 @kernel
@@ -155,17 +145,18 @@ def derive_pick(arena: Arena, term: int, byte: int) -> int:
         return FAIL
     if kind_of(arena, inside) != kinds.TAG:
         return intern(arena, kinds.PICK, inside, tally, read + (read >= 0))
-    layout = terms[terms[tally].a]
-    required, optional, dues = terms[layout.c].a, terms[layout.c].b, terms[layout.c].c
+    required, optional, dues = named_in(arena, layout_of(arena, tally))
     index, height = terms[inside].b, terms[inside].c
     if read >= 0:
         required = _drop_leaf(arena, required, index, height, FAIL)
         dues = _drop_leaf(arena, dues, index, height, EMPTY)
     else:
         optional = _drop_leaf(arena, optional, index, height, FAIL)
-    smaller = data(arena, layout.a, layout.b, data(arena, required, optional, dues))
-    tally = _updated(arena, tally, smaller, terms[terms[tally].c].a, 0)
-    return stacked(arena, terms[inside].a, _more(arena, tally, 0))
+    named = data(arena, required, optional, dues)
+    layout = data(arena, separator_of(arena, tally), free_of(arena, tally), named)
+    seen, _, _ = counts_of(arena, tally)
+    more = _more(arena, _updated(arena, tally, layout, seen, 0), False)
+    return stacked(arena, terms[inside].a, more)
 
 
 @kernel

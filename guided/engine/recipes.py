@@ -20,7 +20,8 @@ EXITS = 5  # of a unit: trie nodes below which tokens run on into whatever follo
 SUSPECTS = 6  # of a part: tokens that only the whole state can allow or deny
 _END = 7
 WORST = 8
-"""No allowed token leaves a state that needs more tokens than this to finish."""
+"""No allowed token leaves a state that needs more tokens than this to finish. It starts as a count
+of bytes, and a budget that weighs a state's own recipe lowers it to one of tokens."""
 COVERED = 9
 """Of a unit: DATA of groups whose characters it takes without end, or 0."""
 _HEADER_WORDS = 10

@@ -22,7 +22,7 @@ from guided.engine.kinds import (
     UNSETTLED,
 )
 from guided.engine.measures import mark_dead
-from guided.engine.stack import heap_add, heap_take, push
+from guided.engine.stack import heap_add, heap_take, packed_visit, push, visit_at
 from guided.engine.terms import intern
 from guided.terms.groups import EVERY_CHARACTER
 
@@ -102,26 +102,23 @@ def _priority(length: int, visit: int, rank: int) -> int:
 @inline
 def _learn(arena: Arena, base: int, visits: int, goal: int, length: int) -> None:
     """Settles the path to the goal. No visit can finish sooner, which spares later searches."""
-    stack = arena.stack
     for visit in range(visits):
-        passed = stack[base + 2 * visit + 1]
-        record = arena.terms[passed & TERM_MASK]
-        if record.shortest <= UNSETTLED:
-            record.shortest = min(record.shortest, (passed >> 2 * TERM_BITS) - length)
+        distance, _, term = visit_at(arena, base, visit)
+        if shortest(arena, term) <= UNSETTLED:
+            arena.terms[term].shortest = min(shortest(arena, term), distance - length)
     while goal:
-        goal = stack[base + 2 * goal + 1] >> TERM_BITS & TERM_MASK
-        passed = stack[base + 2 * goal + 1]
-        arena.terms[passed & TERM_MASK].shortest = min(length - (passed >> 2 * TERM_BITS), HUGE)
+        _, goal, _ = visit_at(arena, base, goal)
+        distance, _, term = visit_at(arena, base, goal)
+        arena.terms[term].shortest = min(length - distance, HUGE)
 
 
 @kernel
 def _find_shortest(arena: Arena, start: int) -> None:
     """A*, which settles the terms on the path that it finds, or all that it met if there is none.
 
-    A visit is `distance, parent, term`. Its bytes are tried only until one looks as good as any
+    A visit is labelled with its distance. Its bytes are tried only until one looks as good as any
     can, so a search that meets no obstacle takes one derivative a step.
     """
-    stack = arena.stack
     base = arena.top
     stamp = new_stamp(arena)
     arena.reached[start] = stamp
@@ -134,8 +131,7 @@ def _find_shortest(arena: Arena, start: int) -> None:
         rank = key & (1 << _RANK_BITS) - 1
         visit = TERM_MASK - (key >> _RANK_BITS & TERM_MASK)
         length = key >> _RANK_BITS + TERM_BITS
-        term = stack[base + 2 * visit + 1] & TERM_MASK
-        distance = stack[base + 2 * visit + 1] >> 2 * TERM_BITS
+        distance, _, term = visit_at(arena, base, visit)
         if shortest(arena, term) >= DEAD:
             continue
         if shortest(arena, term) > UNSETTLED:
@@ -161,7 +157,7 @@ def _find_shortest(arena: Arena, start: int) -> None:
                 raise OutOfWork
             arena.reached[child] = stamp + distance + 1
             push(arena, 0)
-            push(arena, ((distance + 1) << TERM_BITS | visit) << TERM_BITS | child)
+            push(arena, packed_visit(distance + 1, visit, child))
             estimate = max(distance + 1 + _estimate(arena, child), length)
             heap_add(arena, base, size, _priority(estimate, visits, 0))
             size += 1
@@ -171,5 +167,5 @@ def _find_shortest(arena: Arena, start: int) -> None:
             heap_add(arena, base, size, _priority(length, visit, rank))
             size += 1
     for visit in range(visits):
-        mark_dead(arena.terms[stack[base + 2 * visit + 1] & TERM_MASK])
+        mark_dead(arena.terms[visit_at(arena, base, visit)[2]])
     arena.top = base

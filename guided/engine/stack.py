@@ -1,6 +1,6 @@
 """The arena's scratch stack, as a list, a sorted list and a heap."""
 
-from guided.engine.arena import STACK_WORDS, Arena, ArenaFull, spend
+from guided.engine.arena import STACK_WORDS, TERM_BITS, TERM_MASK, Arena, ArenaFull, spend
 from guided.engine.jit import inline, kernel
 
 
@@ -45,7 +45,19 @@ def sort(arena: Arena, start: int, end: int) -> None:
 
 
 # A search keeps two lists that grow together, so they alternate on the stack: its heap is at
-# `base + 2 * i`, and what it has visited at `base + 2 * i + 1`.
+# `base + 2 * i`, and its visits at `base + 2 * i + 1`.
+
+
+@inline
+def packed_visit(label: int, parent: int, term: int) -> int:
+    return (label << TERM_BITS | parent) << TERM_BITS | term
+
+
+@inline
+def visit_at(arena: Arena, base: int, visit: int) -> tuple[int, int, int]:
+    """Its label, the visit that it was reached from, and its term."""
+    packed = arena.stack[base + 2 * visit + 1]
+    return packed >> 2 * TERM_BITS, packed >> TERM_BITS & TERM_MASK, packed & TERM_MASK
 
 
 @kernel

@@ -1,7 +1,5 @@
 """Matchers that count tokens: for a budget, or for a capped part such as a thought."""
 
-from collections.abc import Callable
-from functools import partial
 from operator import index
 from typing import TYPE_CHECKING, Any, Self
 
@@ -15,18 +13,17 @@ from guided.matching.matcher import Matcher, Trail, checked_ending, only_stop_te
 if TYPE_CHECKING:
     from guided.matching.guide import Guide
 
-_Cap = tuple[int, int]
 _NO_CAP = (-1, -1)
 
 
 class BoundedMatcher(Matcher):
-    """Beside each state it keeps `(left, witness, cap, shaped, before)`:
+    """Beside each state it keeps `(left, witness, (cap, room), shaped, before)`:
 
     - `left`: the tokens that remain of the budget;
     - `witness`: an ending within `left`, whose first token is always allowed. It may be empty
       while a token for each byte would do;
-    - `cap`: that of the capped part which the state is in, and the tokens that remain of it. At 0
-      only the witness is allowed, which leaves that part by a short way.
+    - `cap`, `room`: the tokens that the capped part which the state is in may have, and those that
+      remain. At 0 only the witness is allowed, which leaves that part by a short way.
     """
 
     __slots__ = ("_counts", "_narrowed")
@@ -42,10 +39,10 @@ class BoundedMatcher(Matcher):
         super().__init__(guide, settings, leading_space)
         self._batch_context = 0
         self._narrowed = False
-        cap = _NO_CAP
+        caps = _NO_CAP
         if self._trail[0] & CAPPED:
-            witness, cap = self._under_cap(None, witness, cap)
-        self._counts: Trail = (budget, witness, cap, False, None)
+            witness, caps = self._under_cap(None, witness, *caps)
+        self._counts: Trail = (budget, witness, caps, False, None)
 
     def fill_mask(self, bitmask: Any, row: int = 0) -> None:
         left, witness, (_, room), _, _ = self._counts
@@ -69,7 +66,7 @@ class BoundedMatcher(Matcher):
 
     def advance(self, token: int) -> bool:
         counts = self._counts
-        left, witness, cap, shaped, _ = counts
+        left, witness, (cap, room), shaped, _ = counts
         if not Matcher.advance(self, token):
             return False
         # Until all is known the matcher stays where it was, since what follows may raise.
@@ -79,15 +76,15 @@ class BoundedMatcher(Matcher):
         elif witness and token == witness[0]:
             witness = witness[1:]
         else:
-            witness = None if cap[1] == 0 and witness else self._proof(token, left)
+            witness = None if room == 0 and witness else self._proof(token, left)
             if witness is None:
                 return False
-        witness, cap = (
-            self._under_cap(token, witness, cap) if after & CAPPED else (witness, _NO_CAP)
-        )
+        caps = _NO_CAP
+        if after & CAPPED:
+            witness, caps = self._under_cap(token, witness, cap, room)
         left -= left != NO_LIMIT and not after & FINISHED
         self._trail = (after, token, self._trail)
-        self._counts = (left, witness, cap, shaped or self._narrowed, counts)
+        self._counts = (left, witness, caps, shaped or self._narrowed, counts)
         self._narrowed = False
         return True
 
@@ -105,10 +102,12 @@ class BoundedMatcher(Matcher):
 
     @property
     def budget_shaped(self) -> bool:
-        return self._narrowed or self._counts[3]
+        *_, shaped, _ = self._counts
+        return self._narrowed or shaped
 
     def ending(self) -> list[int]:
-        return [] if self.can_stop else list(self._counts[1]) or super().ending()
+        _, witness, *_ = self._counts
+        return [] if self.can_stop else list(witness) or super().ending()
 
     def _proof(self, token: int, left: int) -> tuple[int, ...] | None:
         """The witness after a token, or None if the budget does not allow the token."""
@@ -121,20 +120,18 @@ class BoundedMatcher(Matcher):
         return None if proof is None else tuple(proof)
 
     def _under_cap(
-        self, token: int | None, witness: tuple[int, ...], before: _Cap
-    ) -> tuple[tuple[int, ...], _Cap]:
-        """The witness and cap after a token, or at the start, in a state that is capped."""
+        self, token: int | None, witness: tuple[int, ...], last_cap: int, last_room: int
+    ) -> tuple[tuple[int, ...], tuple[int, int]]:
+        """The witness, cap and room after a token, or at the start, in a state that is capped."""
 
-        def ask(kernel: Callable[..., Any], context: int, handle: int) -> Any:
-            return kernel(
-                context, handle if token is None else calls.advance(context, handle, token)
-            )
+        def after(context: int, handle: int) -> tuple[int, int]:
+            return context, handle if token is None else calls.advance(context, handle, token)
 
         try:
-            cap = ask(calls.token_cap, self._context, self._trail[0])
+            cap = calls.token_cap(*after(self._context, self._trail[0]))
         except Interrupt:
-            cap = self.call(partial(ask, calls.token_cap))
-        room = max(before[1] - 1, 0) if cap == before[0] else cap
+            cap = self.call(lambda *state: calls.token_cap(*after(*state)))
+        room = max(last_room - 1, 0) if cap == last_cap else cap
         if not (room or witness):
-            witness = checked_ending(self.call(partial(ask, partial(listed, calls.ending))))
+            witness = checked_ending(self.call(lambda *state: listed(calls.ending, *after(*state))))
         return witness, (cap, room)

@@ -166,7 +166,7 @@ class Guide:
     def _why_unsatisfiable(self) -> GuidedError:
         hopeless = UnsatisfiableError(
             "no text meets the constraint; look for parts that contradict each other",
-            pointer="" if type(self.constraint).__name__ == "JsonSchema" else None,
+            pointer=self.constraint.ROOT_POINTER,
         )
         if self.engine is Binding.of(byte_vocabulary()).engine:
             return hopeless

@@ -6,7 +6,7 @@ import pytest
 
 import guided
 from tests.support.programs import steppable_tokens
-from tests.support.walks import toy_vocabulary
+from tests.support.walks import texts_up_to, toy_vocabulary
 
 MAP = {"type": "object", "properties": {"name": {"type": "integer"}, "é": {"const": 1}}}
 FEW_KEYS = {"type": "object", "propertyNames": {"pattern": "^[ab]{1,2}$"}}
@@ -72,11 +72,12 @@ def test_a_declared_key_that_cannot_be_spelled_is_still_reserved():
 
 
 def test_forgotten_names_on_a_vocabulary_with_gaps():
-    vocabulary = toy_vocabulary([*'{}:,"a0', "é"])
+    words = texts_up_to(5, "abcdefgé")[1:]
+    vocabulary = toy_vocabulary([*'{}:,"0', *words])
     guide = guided.compile({"type": "object", "minProperties": 3}, vocabulary)
     matcher = guide.matcher()
     assert all(map(matcher.advance, vocabulary.encode('{"')))
-    assert matcher.allowed_tokens() == list(range(8))
+    assert matcher.allowed_tokens() == list(range(6 + len(words)))
 
 
 def test_a_side_that_takes_any_text_needs_no_search(tekken):

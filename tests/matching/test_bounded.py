@@ -82,3 +82,14 @@ def test_each_cap_has_its_own_count(byte_vocabulary):
     matcher = guided.compile(guided.Concat(*thoughts), byte_vocabulary).matcher()
     assert all(map(matcher.advance, b"a>abcd"))
     assert matcher.allowed_tokens() == [ord(">")]
+
+
+def test_an_ending_repeats_no_forgotten_name(tekken):
+    schema = {"type": "object", "properties": {"a": {}}, "minProperties": 4}
+    guide = guided.compile(guided.JsonSchema(schema, whitespace="compact", key_order="any"), tekken)
+    for seed in range(12):
+        matcher, rng = guide.matcher(max_tokens=guide.min_tokens + seed), random.Random(seed)
+        while not matcher.can_stop:
+            assert guide.accepts(tekken.decode(matcher.tokens + matcher.ending()))
+            wandering = rng.choice(matcher.allowed_tokens())
+            assert matcher.advance(rng.choice([wandering, matcher.ending()[0]]))

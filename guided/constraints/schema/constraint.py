@@ -27,6 +27,8 @@ class JsonSchema(Constraint):
     enforced is listed in `guide.unenforced` instead of raising `UnsupportedError`.
     """
 
+    ROOT_POINTER = ""
+
     whitespace: str
     key_order: str
     lenient: bool
