@@ -15,6 +15,7 @@ from guided.engine.search import combine, settled
 from guided.engine.stack import pop, push, reserve
 from guided.engine.terms import (
     data,
+    either,
     intern,
     pop_tree,
     pop_union,
@@ -50,6 +51,8 @@ def build_program(arena: Arena, code: Code, text: Text, root: int, parts: int) -
                 term = sequence(arena, stack[code[operand]], term)
         elif op == program.OP_CHOICE:
             term = _choice(arena, code, at, count)
+        elif op == program.OP_ORDERED:
+            term = _ordered(arena, code, node)
         elif op == program.OP_PART:
             term = stack[parts + code[at]]
         elif op == program.OP_RULE:
@@ -174,6 +177,27 @@ def _choice(arena: Arena, code: Code, at: int, count: int) -> int:
         if not has(arena, arena.stack[code[operand]], kinds.LITERAL_LED):
             push_alternatives(arena, arena.stack[code[operand]])
     return pop_union(arena, base)
+
+
+@kernel
+def _ordered(arena: Arena, code: Code, node: int) -> int:
+    """Builds the list from each member on, last first, and keeps those in `stack[node + 1 :]`."""
+    stack = arena.stack
+    at, end = node + 2, node + 2 + code[node + 1]
+    joint, separator, close = stack[code[at]], stack[code[at + 1]], stack[code[at + 2]]
+    others, may_close, later = stack[code[at + 3]], code[at + 4] != 0, code[at + 5]
+    stack[node + 1] = others
+    chain, done = FAIL, 1
+    for member in range(end - 3, at + 5, -3):
+        rest = sequence(arena, separator, stack[later + done]) if later else FAIL
+        rest = either(arena, close, rest) if may_close else rest
+        rest = sequence(arena, joint, sequence(arena, stack[code[member + 1]], rest))
+        if code[member + 2]:
+            chain, others, may_close = FAIL, FAIL, False
+        chain = either(arena, sequence(arena, stack[code[member]], rest), chain)
+        done += 1
+        stack[node + done] = either(arena, chain, others)
+    return stack[node + done]
 
 
 @kernel

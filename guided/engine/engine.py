@@ -4,6 +4,7 @@ import itertools
 import mmap
 import weakref
 from collections.abc import Callable, MutableMapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
@@ -22,7 +23,7 @@ from guided.engine.arena import (
     Stale,
     TooDeep,
 )
-from guided.engine.stored_index import open_index
+from guided.engine.stored_index import WORTH_STORING, open_index
 from guided.errors import LimitError, UsageError, VocabularyError
 from guided.limits import Limits
 from guided.terms.program import Fragment, Program, TokenName
@@ -49,6 +50,9 @@ class Engine:
         dtype = jit.dtype_of(Arena)
         private = {"flags": mmap.MAP_PRIVATE} if hasattr(mmap, "MAP_PRIVATE") else {}
         memory = mmap.mmap(-1, dtype.itemsize, **private)
+        if len(vocabulary) >= WORTH_STORING:
+            with suppress(AttributeError, OSError):  # on Linux: far fewer faults and TLB misses
+                memory.madvise(mmap.MADV_HUGEPAGE)
         records = np.frombuffer(memory, dtype)
         self.address: int = records.ctypes.data
         self.arena: Any = records[0]
@@ -128,13 +132,14 @@ class Binding:
         handle = fragment.built.get(serial, 0)
         if handle >> calls.GENERATION_SHIFT == generation:
             return handle, work
-        parts = []
-        for part in fragment.parts:
+        parts = [part.built.get(serial, 0) for part in fragment.parts]
+        oldest = generation << calls.GENERATION_SHIFT
+        for at in [at for at, handle in enumerate(parts) if handle < oldest]:
+            part = fragment.parts[at]
             if isinstance(part, TokenName):
-                handle, work = self._control(part, context, work)
-            elif (handle := part.built.get(serial, 0)) >> calls.GENERATION_SHIFT != generation:
-                handle, work = self.build(part, context, work)
-            parts.append(handle)
+                parts[at], work = self._control(part, context, work)
+            else:
+                parts[at], work = self.build(part, context, work)
         code, text = np.frombuffer(fragment.code, np.int32), np.frombuffer(fragment.data, np.uint8)
         handle, work = calls.build(
             context, work, code, text, fragment.root, np.array(parts, np.int64)

@@ -6,9 +6,9 @@ know whether a node matches anything: the engine prunes what cannot be completed
 """
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Final
+from typing import ClassVar, Final
 
 from guided.errors import UnsupportedError
 from guided.terms.groups import EVERY_CHARACTER, Ranges, classify
@@ -36,10 +36,11 @@ MAX_COUNT: Final = 2**30
     OP_DEFINE,
     OP_UNIT,
     OP_MULTIPLE,
+    OP_ORDERED,
     OP_DISTINCT,
     OP_CAPPED,
     OP_PART,
-) = range(15)
+) = range(16)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +49,8 @@ class TokenName:
 
     name_or_id: str | int
     or_text: bool
+    built: ClassVar[Mapping[int, int]] = {}
+    """Never any handle: it is looked up each time."""
 
 
 class Fragment:
@@ -56,31 +59,29 @@ class Fragment:
     __slots__ = ("built", "capped", "code", "data", "parts", "root", "size", "unenforced", "work")
 
     def __init__(self, program: "Program", root: Node, unenforced: Sequence[str]) -> None:
-        self.code = struct.pack(f"{len(program.code)}i", *program.code)
+        code = program.code
+        self.code = struct.pack(f"{len(code)}i", *code)
         self.data = bytes(program.data)
         self.parts = tuple(program.parts)
         self.root = root
-        self.size: int = len(program.code) + len(program.data)
-        self.unenforced = tuple(unenforced)
-        self.capped: bool = program.has_cap
+        self.size: int = len(code) + len(self.data)
+        self.unenforced = (*unenforced, *program.unenforced)
+        self.capped = program.has_cap
         self.work = 0
         """What its front end spent, so that a whole can count its parts against one limit."""
         self.built: dict[int, int] = {}
         """Its handle in each engine that has built it."""
-        for part in self.parts:
-            if isinstance(part, Fragment):
-                self.unenforced += part.unenforced
-                self.capped |= part.capped
 
 
 class Program:
-    __slots__ = ("code", "data", "has_cap", "parts")
+    __slots__ = ("code", "data", "has_cap", "parts", "unenforced")
 
     def __init__(self) -> None:
         self.code = [0, 0]  # the places of FAIL and EMPTY
         self.data = bytearray()
         self.parts: dict[Fragment | TokenName, Node] = {}
         self.has_cap = False
+        self.unenforced: tuple[str, ...] = ()
 
     def finish(self, root: Node, unenforced: Sequence[str] = ()) -> Fragment:
         return Fragment(self, root, unenforced)
@@ -174,6 +175,29 @@ class Program:
         """
         return self._emit(OP_MULTIPLE, modulus, scale)
 
+    def ordered(
+        self,
+        members: Sequence[int],
+        marks: tuple[Node, Node, Node],
+        others: Node,
+        may_close: bool,
+        later: Node | None = None,
+    ) -> Node:
+        """One or more members in the order given, less any optional ones, and then the close.
+
+        `members` is flat: `name, value, is required` for each, where a name is a literal. `marks`
+        is what joins a name to its value, the separator, and the close. `others` may stand for
+        the members past the last required one, and brings its own close. Without `may_close`,
+        the close may not follow one of these members. After a separator comes the rest of this
+        list; or with `later`, the rest of that list of the same members, or nothing if it is FAIL.
+        """
+        code = self.code
+        node = len(code)
+        code += (OP_ORDERED, 6 + len(members), *marks, others, may_close)
+        code.append(node if later is None else later)
+        code += members
+        return node
+
     def distinct(
         self,
         separator: Node,
@@ -215,6 +239,9 @@ class Program:
         node = self.parts.get(part)
         if node is None:
             node = self.parts[part] = self._emit(OP_PART, len(self.parts))
+            if isinstance(part, Fragment):
+                self.unenforced += part.unenforced
+                self.has_cap |= part.capped
         return node
 
     def _emit(self, op: int, *operands: int) -> Node:

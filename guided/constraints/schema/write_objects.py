@@ -14,10 +14,6 @@ from guided.terms.program import FAIL, MAX_COUNT, Node
 
 _Member = tuple[Node, Node]
 """A key with its closing quote, and the colon with the value."""
-_Declared = tuple[Node, Node, bool]
-"""A key with its closing quote, its value, and whether it is required."""
-
-
 _Unordered = tuple[list[_Member], list[_Member], list[_Member], Node]
 """The keys that come after the ordered ones: required, optional, free, and the reserved names."""
 
@@ -37,7 +33,7 @@ def write_object(writer: Writer, shape: Objects, gap: Node) -> Node:
         barred = [name for name in properties if not admits(names, name, writer.context)]
         properties = {**properties, **dict.fromkeys(barred, False)}
 
-    ordered: list[_Declared] = []
+    ordered: list[int] = []
     owed: list[_Member] = []
     optional: list[_Member] = []
     reserved: list[Node] = []
@@ -52,7 +48,7 @@ def write_object(writer: Writer, shape: Objects, gap: Node) -> Node:
             if name in required:
                 return FAIL
         elif name in declared:
-            ordered.append((key, value, name in required))
+            ordered += (key, value, name in required)
         else:
             members = owed if name in required else optional
             members.append((key, program.sequence(layout.colon, value)))
@@ -69,52 +65,33 @@ def write_object(writer: Writer, shape: Objects, gap: Node) -> Node:
     return program.sequence(gap, layout.open_object, body)
 
 
-def _keys(
-    writer: Writer, shape: Objects, ordered: list[_Declared], rest: _Unordered | None
-) -> Node:
-    """One key or more, and the closing brace.
+def _keys(writer: Writer, shape: Objects, ordered: list[int], rest: _Unordered | None) -> Node:
+    """One key or more, and the closing brace. `ordered` is as `Program.ordered` takes it.
 
     Each layer is for one count of keys already written. Where no count matters there is only one.
     """
-    sequence, choice, layout = writer.program.sequence, writer.program.choice, writer.layout
-    colon, separator, close = layout.colon, layout.next_key, layout.close_object
+    program, layout = writer.program, writer.layout
+    marks = (layout.colon, layout.next_key, layout.close_object)
     least = shape.least if shape.least > len(shape.required) else 0
     most = shape.most
     top = 0
     if least or most < MAX_COUNT:
+        count = len(ordered) // 3
         most = most if most < shape.room else MAX_COUNT
-        top = min(most - 1 if most < MAX_COUNT else max(least - 1, 0), len(ordered))
-        writer.context.spend(top * (2 * len(ordered) + len(shape.properties)))
+        top = min(most - 1 if most < MAX_COUNT else max(least - 1, 0), count)
+        writer.context.spend(top * (2 * count + len(shape.properties)))
     ends_early = not (shape.needs_free_key or (rest and rest[0]))
 
-    # The next layer's keys from each position on, last position first.
-    later = [FAIL] * (len(ordered) + 1)
+    layer = None if most == MAX_COUNT else FAIL
     for written in range(top, -1, -1):
         unordered = FAIL
         if rest:
             room = most - written if most < MAX_COUNT else None
-            unordered = sequence(_unordered(writer, shape, rest, least - written, room), close)
-        layer = [unordered]
-        if written == top and most == MAX_COUNT:
-            later = layer
-        chain = FAIL
+            members = _unordered(writer, shape, rest, least - written, room)
+            unordered = program.sequence(members, layout.close_object)
         may_close = ends_early and written + 1 >= least
-        for done, (key, value, is_required) in enumerate(reversed(ordered)):
-            if later[done] == FAIL:
-                member = sequence(key, colon, value, close) if may_close else FAIL
-            elif may_close:
-                member = sequence(
-                    key, colon, value, choice(close, sequence(separator, later[done]))
-                )
-            else:
-                member = sequence(key, colon, value, separator, later[done])
-            if is_required:
-                chain, unordered, may_close = member, FAIL, False
-            else:
-                chain = member if chain == FAIL else choice(member, chain)
-            layer.append(chain if unordered == FAIL else choice(chain, unordered))
-        later = layer
-    return later[-1]
+        layer = program.ordered(ordered, marks, unordered, may_close, layer)
+    return layer or FAIL
 
 
 def _unordered(
