@@ -1,10 +1,8 @@
 """The Python side of an arena: its memory, its generations, and building fragments in it."""
 
 import itertools
-import mmap
 import weakref
 from collections.abc import Callable, MutableMapping
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
@@ -16,13 +14,13 @@ from guided.engine.arena import (
     MAX_STOP_TOKENS,
     MAX_TERMS,
     POOL_WORDS,
-    Arena,
     ArenaFull,
     Context,
     OutOfWork,
     Stale,
     TooDeep,
 )
+from guided.engine.memory import new_arena, touch_tables
 from guided.engine.stored_index import WORTH_STORING, open_index
 from guided.errors import LimitError, UsageError, VocabularyError
 from guided.limits import Limits
@@ -32,6 +30,10 @@ from guided.vocabulary import Vocabulary
 Result = TypeVar("Result")
 
 _TRIES_WHEN_FULL = 3  # the first follows a full arena, and another thread may fill the second
+_FIRST_TERMS = MAX_TERMS // 4
+"""Reusing a small arena is quicker than filling a large one, unless much has to be redone."""
+STEPS_IN_A_BUILD = 500
+_WORTH_GROWING = 3 * STEPS_IN_A_BUILD
 _NO_ROOM = np.empty(0, np.int64)
 
 
@@ -47,17 +49,16 @@ class Engine:
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         jit.load()
-        dtype = jit.dtype_of(Arena)
-        private = {"flags": mmap.MAP_PRIVATE} if hasattr(mmap, "MAP_PRIVATE") else {}
-        memory = mmap.mmap(-1, dtype.itemsize, **private)
-        if len(vocabulary) >= WORTH_STORING:
-            with suppress(AttributeError, OSError):  # on Linux: far fewer faults and TLB misses
-                memory.madvise(mmap.MADV_HUGEPAGE)
-        records = np.frombuffer(memory, dtype)
-        self.address: int = records.ctypes.data
-        self.arena: Any = records[0]
-        self.arena["pool_limit"], self.arena["term_limit"] = POOL_WORDS, MAX_TERMS
+        is_large = len(vocabulary) >= WORTH_STORING
+        self.arena, self.address = new_arena(huge_pages=is_large)
+        self.arena["pool_limit"] = POOL_WORDS
         open_index(self.arena, self.address, vocabulary)
+        self.most_terms = MAX_TERMS
+        self.make_room_for(_FIRST_TERMS)
+        if is_large:
+            touch_tables(self.arena)
+        self.redone = 0
+        """Roughly, the steps that this generation has spent on what an earlier one had."""
         self.generation = calls.new_generation(self.address, 0)
         self.imported: dict[str, int] = {}
         """By a constraint's digest: the generation that has its stored masks."""
@@ -74,7 +75,11 @@ class Engine:
             except Stale:
                 self.generation = int(self.arena["generation"])
             except ArenaFull:
-                self.generation = calls.new_generation(self.address, generation)
+                terms = int(self.arena["term_limit"])
+                if terms < self.most_terms and (tries or self.redone > _WORTH_GROWING):
+                    self.make_room_for(2 * terms)
+                    continue
+                self.renew(generation)
                 tries += 1
                 if tries == _TRIES_WHEN_FULL:
                     raise LimitError(
@@ -89,8 +94,14 @@ class Engine:
                     "start at one place; use a counted repeat, or nest less"
                 ) from None
 
-    def renew(self) -> None:
-        self.generation = calls.new_generation(self.address, self.generation)
+    def make_room_for(self, terms: int) -> None:
+        self.arena["term_limit"] = terms
+        words = self.arena["index_words"] + terms * (POOL_WORDS // MAX_TERMS)
+        self.arena["pool_limit"] = min(words, POOL_WORDS)
+
+    def renew(self, generation: int) -> None:
+        """Ends that generation, unless another thread already has."""
+        self.generation, self.redone = calls.new_generation(self.address, generation), 0
 
     def is_current(self, handle: int) -> bool:
         return handle >> calls.GENERATION_SHIFT == self.generation

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from guided.constraints.base import Constraint, as_constraint
 from guided.engine import calls
-from guided.engine.engine import Binding, listed
+from guided.engine.engine import STEPS_IN_A_BUILD, Binding, listed
 from guided.errors import (
     GuidedError,
     LimitError,
@@ -128,6 +128,7 @@ class Guide:
         handle = self._starts[leading_space]
         if not self.engine.is_current(handle):
             context = self._settings.address
+            self.engine.redone += STEPS_IN_A_BUILD if handle else 0
             if leading_space:
                 handle = calls.with_dummy_space(context, self.start(False))
                 if not (handle and calls.is_live(context, handle)):

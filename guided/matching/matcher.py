@@ -164,8 +164,10 @@ class Matcher:
     def _replay(self) -> None:
         """Moves to the arena's new generation."""
         trail: Trail = (self.guide.start(self._leading_space), None, None)
-        for token in self.tokens:
+        tokens = self.tokens
+        for token in tokens:
             trail = (advance(self._context, trail[0], token), token, trail)
+        self.guide.engine.redone += len(tokens)
         self._trail = trail
 
 

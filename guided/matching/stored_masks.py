@@ -81,7 +81,7 @@ def save_masks(guide: "Guide") -> int | None:
     """Returns how many masks were costly, or None if they could not be stored."""
     paths, masks, worst = [], [], []
     for matcher in _sample_states(guide):
-        guide.engine.renew()  # so that the time includes what the state shares with others
+        guide.engine.renew(guide.engine.generation)  # so that what it shares is timed too
         matcher.call(calls.is_live)
         words = np.empty(guide.engine.mask_words, np.int32)
         started = time.process_time()

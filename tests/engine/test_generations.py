@@ -18,6 +18,7 @@ def cramped(spare_token, terms):
     """A vocabulary with an engine of its own, which has little room."""
     vocabulary = toy_vocabulary([*TOKENS, spare_token])
     engine = guided.compile(guided.Regex("a"), vocabulary).engine
+    engine.most_terms = terms
     engine.arena["term_limit"] = terms
     return vocabulary, engine
 
@@ -80,6 +81,14 @@ def test_a_constraint_too_large_for_the_arena_harms_no_other():
     with pytest.raises(guided.LimitError, match="arena"):
         guided.compile(guided.Choice([f"{number}" * 9 for number in range(2000)]), vocabulary)
     assert [TOKENS[token] for token in neighbour.allowed_tokens()] == ["1", "11", "111"]
+
+
+def test_the_arena_grows_for_a_constraint_that_needs_it():
+    vocabulary, engine = cramped("\x06", 3000)
+    engine.most_terms = 96_000
+    choice = guided.Choice([f"{number}" * 9 for number in range(2000)])
+    assert guided.compile(choice, vocabulary).accepts("1999" * 9)
+    assert 3000 < engine.arena["term_limit"] <= 96_000
 
 
 def test_work_limits_are_named():
