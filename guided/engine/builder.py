@@ -12,7 +12,7 @@ from guided.engine.leads import NO_LEAD, lead
 from guided.engine.measures import measure
 from guided.engine.members import named_member, new_tally, next_member, remember, unseen
 from guided.engine.search import combine, settled
-from guided.engine.stack import pop, push, reserve
+from guided.engine.stack import push, reserve
 from guided.engine.terms import (
     data,
     either,
@@ -43,8 +43,15 @@ def build_program(arena: Arena, code: Code, text: Text, root: int, parts: int) -
         op, count, at = code[node], code[node + 1], node + 2
         term = FAIL
         if op == program.OP_LITERAL:
-            if _is_spellable(arena, text, code[at], code[at + 1]):
-                term = _literal(arena, text, code[at], code[at + 1])
+            term = _literal(arena, text, code[at], code[at + 1], len(code) + node)
+        elif op == program.OP_LITERALS:
+            start = code[at]
+            for place in range(at + 1, at + count):
+                end = start
+                while text[end]:
+                    end += 1
+                stack[place] = _literal(arena, text, start, end - start, len(code) + place)
+                start = end + 1
         elif op == program.OP_SEQUENCE:
             term = EMPTY
             for operand in range(at + count - 1, at - 1, -1):
@@ -62,7 +69,7 @@ def build_program(arena: Arena, code: Code, text: Text, root: int, parts: int) -
             arena.terms[stack[code[at]]].a = stack[code[at + 1]]
             measure(arena, stack[code[at]])
         elif op == program.OP_DISTINCT:
-            term = _distinct(arena, code, text, node, first_term)
+            term = _distinct(arena, code, node, first_term)
         else:
             term = _build_others(arena, code, text, node, first_term)
         stack[node] = term
@@ -132,21 +139,17 @@ def _number(text: Text, start: int, length: int) -> int:
     return value
 
 
-@inline
-def _is_spellable(arena: Arena, text: Text, start: int, length: int) -> bool:
-    found = 1
-    for at in range(start, start + length):
-        byte = text[at]
-        found &= arena.spellable[byte >> 6] >> (byte & 63)
-    return found != 0
-
-
-@inline
-def _literal(arena: Arena, text: Text, start: int, length: int) -> int:
-    term = EMPTY
+@kernel
+def _literal(arena: Arena, text: Text, start: int, length: int, unpruned: int) -> int:
+    """FAIL if the vocabulary cannot spell it. As a reserved name it counts even so, since it may
+    be written with escapes; so it is kept either way, at `stack[unpruned]`."""
+    term, spellable = EMPTY, 1
     for at in range(start + length - 1, start - 1, -1):
         term = intern(arena, LITERAL, text[at], term, 0)
-    return term
+        spellable &= arena.spellable[text[at] >> 6] >> (text[at] & 63)
+    if not spellable:
+        arena.stack[unpruned] = term
+    return term if spellable else FAIL
 
 
 @inline
@@ -201,7 +204,7 @@ def _ordered(arena: Arena, code: Code, node: int) -> int:
 
 
 @kernel
-def _distinct(arena: Arena, code: Code, text: Text, node: int, first_term: int) -> int:
+def _distinct(arena: Arena, code: Code, node: int, first_term: int) -> int:
     stack = arena.stack
     at = node + 2
     separator, least, most = stack[code[at]], code[at + 2], code[at + 3]
@@ -214,12 +217,13 @@ def _distinct(arena: Arena, code: Code, text: Text, node: int, first_term: int) 
         if least > 1:
             return FAIL
         separator, room = intern(arena, LITERAL, 0, EMPTY, 0), wanted
-    seen = _reserved(arena, code, text, code[at + 1])
+    end = at + code[node + 1] - code[at + 1]
+    seen = _reserved(arena, code, end, at + code[node + 1])
 
     # Nothing is owed after a lone first member, so offers matter only from the second on.
     counted = wanted > 0 and least > 1
     offers = links = FAIL
-    for pair in range(optional, at + code[node + 1], 2):
+    for pair in range(optional, end, 2):
         name, following = _closed(arena, stack[code[pair]], first_term), stack[code[pair + 1]]
         if pair >= free:
             links = data(arena, data(arena, name, following, 0), links, 0)
@@ -257,23 +261,10 @@ def _named(arena: Arena, code: Code, start: int, end: int) -> int:
 
 
 @inline
-def _reserved(arena: Arena, code: Code, text: Text, node: int) -> int:
-    """Reads the choice again: a name that the vocabulary cannot spell may still be escaped."""
-    base = at = arena.top
-    push(arena, node)
-    while at < arena.top:
-        spend(arena, 1)
-        node = arena.stack[at]
-        term = arena.stack[node]
-        if node > EMPTY and code[node] == program.OP_CHOICE:
-            for operand in range(node + 2, node + 2 + code[node + 1]):
-                push(arena, code[operand])
-            arena.stack[at] = pop(arena)
-            continue
-        if term == FAIL and node > EMPTY and code[node] == program.OP_LITERAL:
-            term = _literal(arena, text, code[node + 2], code[node + 3])
-        arena.stack[at] = term
-        at += 1
+def _reserved(arena: Arena, code: Code, start: int, end: int) -> int:
+    base = arena.top
+    for node in code[start:end]:
+        push(arena, arena.stack[node] or arena.stack[len(code) + node])
     return pop_tree(arena, base, BRANCH)
 
 

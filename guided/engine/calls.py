@@ -132,10 +132,10 @@ def build(
     even if it matches nothing, and the work left."""
     arena = _begin(context_at(address))
     arena.work = work
-    reserve(arena, len(code))
+    reserve(arena, 2 * len(code))
     for part in parts:
         push(arena, intern(arena, kinds.CONTROL, ~part, 0, 0) if part < 0 else _state(arena, part))
-    term = build_program(arena, code, text, root, len(code))
+    term = build_program(arena, code, text, root, 2 * len(code))
     return _handle(arena, term) or arena.generation << GENERATION_SHIFT, arena.work
 
 

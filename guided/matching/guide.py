@@ -54,7 +54,7 @@ class Guide:
         self._settings = self.engine.settings(limits.max_step_work, vocabulary.stop_tokens)
         self._starts = [0, 0]  # by `leading_space`
         self._endings: dict[bool, tuple[int, ...]] = {}
-        if not self._attempt(calls.is_live):
+        if not self.engine.attempt(self._is_live, limits, "max_compile_work"):
             raise self._why_unsatisfiable()
         load_masks(self)
 
@@ -149,8 +149,10 @@ class Guide:
         def action() -> Result:
             return call(self._settings.address, self.start(False), *arguments)
 
-        limit_name = "max_step_work" if self._starts[False] else "max_compile_work"
-        return self.engine.attempt(action, self.limits, limit_name)
+        return self.engine.attempt(action, self.limits, "max_step_work")
+
+    def _is_live(self) -> bool:
+        return calls.is_live(self._settings.address, self.start(False))
 
     def _ending(self, leading_space: bool) -> tuple[int, ...]:
         if leading_space not in self._endings:

@@ -20,11 +20,15 @@ FAIL: Final = 0
 EMPTY: Final = 1
 """Matches the empty text."""
 
+_PLACE = (0,)
+"""An operand that only holds the place of a node."""
+
 MAX_COUNT: Final = 2**30
 """Counts from here up mean "no bound": no output is that long."""
 
 (
     OP_LITERAL,
+    OP_LITERALS,
     OP_BYTES,
     OP_CHARACTER,
     OP_SEQUENCE,
@@ -40,7 +44,7 @@ MAX_COUNT: Final = 2**30
     OP_DISTINCT,
     OP_CAPPED,
     OP_PART,
-) = range(16)
+) = range(17)
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +96,15 @@ class Program:
         code += (OP_LITERAL, 2, len(self.data), len(text))
         self.data += text
         return node
+
+    def literals(self, joined: bytes, count: int) -> range:
+        """A literal for each of `count` texts, given with a zero byte after each."""
+        code = self.code
+        first = len(code) + 3
+        code += (OP_LITERALS, 1 + count, len(self.data))
+        code += _PLACE * count
+        self.data += joined
+        return range(first, first + count)
 
     def byte_set(self, members: int) -> Node:
         """One byte `b` for which `members >> b & 1`."""
@@ -205,7 +218,7 @@ class Program:
         required: Sequence[tuple[Node, Node]] = (),
         optional: Sequence[tuple[Node, Node]] = (),
         free: Sequence[tuple[Node, Node]] = (),
-        reserved: Node = FAIL,
+        reserved: Sequence[Node] = (),
         least: int = 1,
         most: int | None = None,
     ) -> Node:
@@ -214,17 +227,22 @@ class Program:
         A member is `(name, what follows it)`. A `required` or `optional` name is a literal, and
         none is a prefix of another. A `free` name is a regular node, disjoint from the other free
         ones; two of its texts are the same name if they are equal once JSON's backslash escapes
-        are read. `reserved` is a choice of literals, unescaped, that no free member may take.
+        are read. `reserved` are literals, unescaped, that no free member may take.
         Neither a name nor the separator matches the empty text.
         """
         least = max(least, len(required), 1)
         if most is not None and most < least:
             return FAIL
-        members = [node for member in (*required, *optional, *free) for node in member]
-        counts = _counts(least, most)
-        return self._emit(
-            OP_DISTINCT, separator, reserved, *counts, len(required), len(optional), *members
-        )
+        code = self.code
+        node = len(code)
+        length = 6 + len(reserved) + 2 * (len(required) + len(optional) + len(free))
+        code += (OP_DISTINCT, length, separator, len(reserved), *_counts(least, most))
+        code += (len(required), len(optional))
+        for members in (required, optional, free):
+            for member in members:
+                code += member
+        code += reserved
+        return node
 
     def capped(self, node: Node, max_tokens: int) -> Node:
         """After `max_tokens` tokens inside the node, masks allow only the way to its end."""

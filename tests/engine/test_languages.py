@@ -85,7 +85,7 @@ def random_distinct(program, rng):
         required=[tuple(map(literal, member)) for member in required],
         optional=[tuple(map(literal, member)) for member in optional],
         free=[(rng.choice([name, program.unit(name)]), literal(after))],
-        reserved=program.choice(*map(literal, reserved)),
+        reserved=list(map(literal, reserved)),
         least=least,
         most=most,
     )

@@ -91,8 +91,6 @@ class Reader:
                 form = forms[name]
             else:
                 form = self._several_types(schema, draft)
-            if groups == drafts.TYPE:
-                return form
         if groups & drafts.BARE and schema[drafts.DIGITS_ONLY] is True:
             form = _BARE_INTEGER if form is _TYPES["integer"] else self._both(form, _BARE_NUMBERS)
         if groups & _SHAPING:

@@ -1,6 +1,6 @@
 """JSON's punctuation under each whitespace style, written once for all schemas."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from json.encoder import encode_basestring
 from typing import Final
 
@@ -50,6 +50,12 @@ class Layout:
 def spelled(text: str) -> bytes:
     """A constant's one spelling, with its quotes. A lone surrogate can only be an escape."""
     return encode_basestring(text).encode("utf-8", "backslashreplace")
+
+
+def spelled_keys(names: Iterable[str]) -> bytes:
+    """Each as `spelled` has it, less the opening quote, and with a zero byte after it."""
+    joined = "\0".join(map(encode_basestring, names)).replace('\0"', "\0")
+    return f"{joined[1:]}\0".encode("utf-8", "backslashreplace")
 
 
 def _fragment(write: Callable[[Program], Node]) -> Fragment:

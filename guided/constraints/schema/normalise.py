@@ -48,6 +48,10 @@ class Normaliser:
         for keyword in schema:
             if keyword in known:
                 groups |= known[keyword]
+        if groups == drafts.TYPE and type(name := schema["type"]) is str:  # most are just this
+            form = TYPE_FORMS[draft.integers_by_spelling].get(name)
+            if form is not None:
+                return form
         if groups & drafts.IDENTIFIER and schema is not documents.root:
             documents.has_identifiers = True
         if groups & _COMPOUND:

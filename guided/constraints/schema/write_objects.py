@@ -1,12 +1,13 @@
 """Writes objects. A key's node starts after its opening quote, so keys differ from the start."""
 
+from collections.abc import Sequence
 from itertools import combinations
 from typing import Final
 
 from guided.constraints.schema.containers import CLOSED, Objects
 from guided.constraints.schema.forms import admits
 from guided.constraints.schema.free_keys import KeyClass, key_classes
-from guided.constraints.schema.layout import spelled
+from guided.constraints.schema.layout import spelled_keys
 from guided.constraints.schema.scalars import ANY_STRING, Strings
 from guided.constraints.schema.write_scalars import write_contents
 from guided.constraints.schema.writer import Writer
@@ -14,7 +15,7 @@ from guided.terms.program import FAIL, MAX_COUNT, Node
 
 _Member = tuple[Node, Node]
 """A key with its closing quote, and the colon with the value."""
-_Unordered = tuple[list[_Member], list[_Member], list[_Member], Node]
+_Unordered = tuple[list[_Member], list[_Member], list[_Member], Sequence[Node]]
 """The keys that come after the ordered ones: required, optional, free, and the reserved names."""
 
 _BACKSLASH: Final = ord("\\")
@@ -36,13 +37,9 @@ def write_object(writer: Writer, shape: Objects, gap: Node) -> Node:
     ordered: list[int] = []
     owed: list[_Member] = []
     optional: list[_Member] = []
-    reserved: list[Node] = []
-    for name, schema in properties.items():
-        text = spelled(name)
-        key = unescaped = program.literal(text[1:])
-        if _BACKSLASH in text:
-            unescaped = program.literal(f'{name}"'.encode(errors="surrogatepass"))
-        reserved.append(unescaped)
+    texts = spelled_keys(properties)
+    keys = program.literals(texts, len(properties))
+    for key, (name, schema) in zip(keys, properties.items(), strict=True):
         value = writer.value(schema)
         if value == FAIL:
             if name in required:
@@ -55,13 +52,17 @@ def write_object(writer: Writer, shape: Objects, gap: Node) -> Node:
 
     unordered: _Unordered | None = None
     if shape.rules is not CLOSED and (free := _free_members(writer, shape)):
-        unordered = (owed, optional, free, program.choice(*reserved))
+        reserved: Sequence[Node] = keys
+        if _BACKSLASH in texts:
+            unescaped = (f'{name}"'.encode(errors="surrogatepass") for name in properties)
+            reserved = list(map(program.literal, unescaped))
+        unordered = (owed, optional, free, reserved)
     elif owed or optional:
-        unordered = (owed, optional, [], FAIL)
-    keys = _keys(writer, shape, ordered, unordered)
+        unordered = (owed, optional, [], ())
+    body = _keys(writer, shape, ordered, unordered)
     if required or shape.least or shape.needs_free_key:
-        return program.sequence(gap, layout.open_object, layout.first_key, keys)
-    body = program.choice(layout.close_object, program.sequence(layout.first_key, keys))
+        return program.sequence(gap, layout.open_object, layout.first_key, body)
+    body = program.choice(layout.close_object, program.sequence(layout.first_key, body))
     return program.sequence(gap, layout.open_object, body)
 
 
