@@ -51,6 +51,18 @@ def mark_dead(record: Term) -> None:
     _clear(record)
 
 
+@kernel
+def first_groups(record: Term) -> int:
+    """The groups of the characters that a term may start with."""
+    groups = NON_ASCII if record.first[2] | record.first[3] else 0
+    for word in range(2):
+        members = record.first[word]
+        while members:
+            groups |= BYTE_GROUPS[word << 6 | lowest_bit(members)]
+            members &= members - 1
+    return groups
+
+
 @inline
 def far_count(arena: Arena, body: int) -> int:
     """More repetitions of the body than one token can start."""
@@ -170,11 +182,7 @@ def _measure_bytes(arena: Arena, record: Term) -> int:
     record.first[1] = low.c & 0xFFFFFFFF | middle.a << 32
     record.first[2] = middle.b & 0xFFFFFFFF | middle.c << 32
     record.first[3] = high.a & 0xFFFFFFFF | high.b << 32
-    for word in range(4):
-        members = record.first[word]
-        while members:
-            record.touched |= BYTE_GROUPS[word << 6 | lowest_bit(members)]
-            members &= members - 1
+    record.touched = first_groups(record)
     return 1 if record.touched else DEAD
 
 

@@ -28,5 +28,7 @@ def touch_tables(arena: Any) -> None:
     tables = [arena[name][: arena["term_limit"]] for name in ("terms", "notes", "met", "reached")]
     tables.append(arena["buckets"][: len(arena["buckets"]) * arena["term_limit"] // MAX_TERMS])
     tables.append(arena["pool"][arena["pool_used"] : arena["pool_limit"]])
+    tables += [arena["memo"], arena["hits"][: arena["index_nodes"]]]
+    tables.append(arena["nodes"][arena["index_nodes"] :][: arena["index_nodes"] // 8])
     for table in tables:
         table.view(np.uint8)[:: mmap.PAGESIZE] = 0

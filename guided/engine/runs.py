@@ -14,15 +14,16 @@ from guided.engine.fronts import CHARACTER_LEAVES, push_front
 from guided.engine.index import LONGEST_RUN
 from guided.engine.jit import inline, kernel
 from guided.engine.kinds import CHARACTER, EVERY, FAIL, LITERAL, SOME
-from guided.engine.measures import BYTE_GROUPS
+from guided.engine.measures import BYTE_GROUPS, first_groups
 from guided.engine.stack import pop
 from guided.engine.terms import wide_data
-from guided.terms.groups import GROUP_COUNT
+from guided.terms.groups import ALL_GROUPS, GROUP_COUNT
 
 UNLIMITED = 1 << 30
 NO_GROUPS = 0
 
 _CANDIDATES = 6
+_FEW_TAILS = 1500  # walking to these costs less than ruling them out
 _TYPICAL_TOKEN = 12  # characters; longer runs take in few more tokens
 
 
@@ -97,20 +98,22 @@ def left_to_walk(
     arena: Arena, term: int, groups: int, length: int, with_exits: bool
 ) -> tuple[int, int]:
     """The `wanted` groups and `safe` length for a walk, once the run's tokens are taken."""
-    others = ~wide_value(arena, groups)
+    others = ALL_GROUPS & ~wide_value(arena, groups)
     usable = others & arena.terms[term].touched
-    if length == UNLIMITED and not with_exits:
+    if length == UNLIMITED and not with_exits and _weight(arena, usable) < _FEW_TAILS:
         return usable, UNLIMITED
+    following = 0  # what can come right after some run
     for _ in range(min(length, LONGEST_RUN) + 1):
         if with_exits and nullable(arena, term):
             return others, length  # any other character may start what follows
+        following |= first_groups(arena.terms[term])
         after = derive(arena, term, SOME + groups)
-        if after == FAIL:
-            return usable, UNLIMITED  # no longer run survives
-        if after == term:
-            return usable, length
+        if after in (FAIL, term):  # with FAIL, no longer run survives
+            return usable & following, UNLIMITED if after == FAIL else length
         term = after
-    return others if length == UNLIMITED else usable, length
+    if length != UNLIMITED:
+        return usable & following, length
+    return others if with_exits else usable, length
 
 
 @kernel
