@@ -1,6 +1,7 @@
 """Calls among 100 real tools, in the Hermes format, beside llguidance."""
 
 import argparse
+import gc
 import json
 import time
 from typing import Any
@@ -62,6 +63,7 @@ def _run(args: argparse.Namespace) -> None:
         outcomes = {}
         for name, engine in engines.items():
             measure(engine, _tool_set(trivial, choice))
+            gc.freeze()  # as in `measure`: a full collection would fall on whoever allocates next
             outcomes[name] = [measure(engine, case, clock) for case in cases]
         print_comparison(outcomes)
 

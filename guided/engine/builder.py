@@ -64,7 +64,7 @@ def build_program(arena: Arena, code: Code, text: Text, root: int, parts: int) -
             term = stack[parts + code[at]]
         elif op == program.OP_RULE:
             rules = True
-            term = intern(arena, kinds.RULE, FAIL, arena.term_count, 0)
+            term = intern(arena, kinds.RULE, FAIL, arena.term_count, code[at])
         elif op == program.OP_DEFINE:
             arena.terms[stack[code[at]]].a = stack[code[at + 1]]
             measure(arena, stack[code[at]])

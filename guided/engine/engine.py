@@ -62,6 +62,7 @@ class Engine:
         self.generation = calls.new_generation(self.address, 0)
         self.imported: dict[str, int] = {}
         """By a constraint's digest: the generation that has its stored masks."""
+        self.advance = jit.unchecked(calls.advance)
         self.mask_words = int(self.arena["mask_words"])
         self.settings = lru_cache(maxsize=64)(_settings_for(self.address))
 

@@ -8,11 +8,13 @@ import numpy as np
 from guided.engine.jit import inline, kernel
 
 _BACKSLASH, _U = b"\\u"
-_SHORT_ESCAPES = np.arange(256, dtype=np.int64)
-_SHORT_ESCAPES[list(b"bfnrt")] = list(b"\b\f\n\r\t")
+SHORT_ESCAPES = np.arange(256, dtype=np.int64)
+SHORT_ESCAPES[list(b"bfnrt")] = list(b"\b\f\n\r\t")
+SHORT_LETTERS = np.array(list(b'"\\/bfnrt'), np.int64)
 
 # An unfinished escape is `digits << 4 | bytes read`. A surrogate pair is one escape of 12 bytes.
 _READ_BITS = 4
+AFTER_BACKSLASH = 1
 
 
 @kernel
@@ -23,9 +25,9 @@ def read_byte(escape: int, byte: int) -> int:
     """
     read, digits = escape & (1 << _READ_BITS) - 1, escape >> _READ_BITS
     if read == 0:
-        return 1 if byte == _BACKSLASH else ~(0x100 | byte)
+        return AFTER_BACKSLASH if byte == _BACKSLASH else ~(0x100 | byte)
     if read == 1 and byte != _U:
-        return ~(0x100 | int(_SHORT_ESCAPES[byte]))
+        return ~(0x100 | int(SHORT_ESCAPES[byte]))
     if read in (1, 6, 7):
         return escape + 1
     digits = digits << 4 | ((byte & 15) + 9 * (byte >> 6)) & 15

@@ -158,6 +158,12 @@ def entry(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
+def unchecked(function: Function) -> Function:
+    """A loaded entry without numba's check of argument types. Only for one that takes integers."""
+    (result,) = cast(Any, function).overloads.values()
+    return cast(Function, result.entry_point)
+
+
 def load() -> None:
     """Makes the kernels callable, from the cache if they are there."""
     if _loaded:

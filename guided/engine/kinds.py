@@ -23,7 +23,7 @@ SEQUENCE: Final = 6  # head, rest
 UNION: Final = 7  # an alternative that is no union, the others (with smaller ids)
 BRANCH: Final = 8  # two alternatives that open with literals, and so need no normal form
 REPEAT: Final = 9  # body, least, most
-RULE: Final = 10  # body, its own id
+RULE: Final = 10  # body, its own id, whether it is unambiguous
 UNIT: Final = 11  # body
 CAPPED: Final = 12  # body, tokens
 BOTH: Final = 13  # two regular terms
@@ -52,7 +52,7 @@ FAR_COUNT: Final = 128
 ENDLESS: Final = 256
 """Surely matches infinitely many texts."""
 RECURSIVE: Final = 512
-"""Uses a rule, other than inside a term that is known to be regular."""
+"""Uses a rule that may be ambiguous, other than inside a term that is known to be regular."""
 PART_FLAGS: Final = HAS_UNKNOWN | OPEN | FAR_COUNT | ENDLESS | RECURSIVE
 LITERAL_LED: Final = 1024
 

@@ -1,15 +1,20 @@
 """The way to a short completion, one symbol at a time."""
 
+import numpy as np
+
+import guided.engine.derivatives as derivatives
 from guided.engine.arena import Arena
-from guided.engine.derivatives import derive
 from guided.engine.fields import may_start, shortest
 from guided.engine.fronts import push_front
 from guided.engine.jit import kernel
 from guided.engine.kinds import CONTROLS, HAS_CONTROL
-from guided.engine.search import BYTE_ORDER
 from guided.engine.stack import sort
 
 NO_LEAD = -1
+
+_LIKELY = b'"}]0abcdefghijklmnopqrstuvwxyz123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ'
+BYTE_ORDER = np.array(list(dict.fromkeys([*_LIKELY, *range(32, 256), *range(32)])), np.int64)
+"""The order in which bytes are tried for an ending: those that close, then those that read well."""
 
 
 @kernel
@@ -29,7 +34,7 @@ def lead(arena: Arena, term: int) -> int:
         symbol = arena.stack[base + rank] if rank < controls else BYTE_ORDER[rank - controls]
         if rank >= controls and not may_start(arena, term, symbol):
             continue
-        if shortest(arena, derive(arena, term, symbol)) < shortest(arena, term):
+        if shortest(arena, derivatives.derive(arena, term, symbol)) < shortest(arena, term):
             found = symbol
             break
     arena.top = base

@@ -9,7 +9,8 @@ import numpy as np
 from guided.engine import kinds
 from guided.engine.arena import Arena, Term, spend
 from guided.engine.bits import lowest_bit
-from guided.engine.fields import shortest, wide_value
+from guided.engine.escapes import AFTER_BACKSLASH, SHORT_ESCAPES, SHORT_LETTERS
+from guided.engine.fields import may_start, shortest, wide_value
 from guided.engine.jit import inline, kernel
 from guided.engine.kinds import DEAD, FRONT_FLAGS, HUGE, LITERAL_LED, OPEN, PART_FLAGS, UNBOUNDED
 from guided.engine.multiples import digits_to_finish
@@ -18,6 +19,7 @@ from guided.terms.groups import ALL_GROUPS, ASCII_GROUP, BACKSLASH, NON_ASCII
 
 BYTE_GROUPS = np.array([*ASCII_GROUP, *[NON_ASCII] * 128], np.int64)
 _BACKSLASH_BIT = 1 << (ord("\\") - 64)
+_U_BIT = 1 << (ord("u") - 64)
 _DIGITS_AND_POINT = sum(1 << byte for byte in b"0123456789.")
 _NUMBER_GROUPS = ASCII_GROUP[ord("0")] | ASCII_GROUP[ord(".")]
 
@@ -141,7 +143,7 @@ def _measure_others(arena: Arena, record: Term) -> int:
     elif kind == kinds.CAPPED:
         record.flags |= kinds.HAS_CAP
     elif kind == kinds.RULE:
-        record.flags = record.flags & ~kinds.FAR_COUNT | OPEN | kinds.RECURSIVE
+        record.flags = record.flags & ~kinds.FAR_COUNT | OPEN | (0 if c else kinds.RECURSIVE)
     elif kind == kinds.BOTH:
         other = terms[b]
         record.flags = (record.flags | other.flags) & (kinds.HAS_CHARACTER | kinds.FAR_COUNT)
@@ -157,7 +159,12 @@ def _measure_others(arena: Arena, record: Term) -> int:
         record.flags = 0
         record.touched = ALL_GROUPS
         record.first[1] |= _BACKSLASH_BIT
-        if b:
+        if b == AFTER_BACKSLASH:
+            record.first[0], record.first[1] = 0, _U_BIT
+            for letter in SHORT_LETTERS:
+                if may_start(arena, a, SHORT_ESCAPES[letter]):
+                    record.first[letter >> 6] |= 1 << (letter & 63)
+        elif b:
             record.first[0] = record.first[1] = -1
         return 0 if length == 0 and b == 0 else 1
     elif kind == kinds.TAG:

@@ -1,8 +1,7 @@
 """Intersection and difference, which need a search to know whether they match anything."""
 
-import numpy as np
-
 import guided.engine.derivatives as derivatives
+import guided.engine.leads as leads
 from guided.engine.arena import TERM_BITS, TERM_MASK, Arena, OutOfWork, new_stamp
 from guided.engine.fields import kind_of, may_start, nullable, shortest
 from guided.engine.fronts import byte_boundaries
@@ -20,15 +19,12 @@ from guided.engine.kinds import (
     UNBOUNDED,
     UNION,
     UNSETTLED,
+    WITHOUT,
 )
 from guided.engine.measures import mark_dead
 from guided.engine.stack import heap_add, heap_take, packed_visit, push, visit_at
 from guided.engine.terms import intern
 from guided.terms.groups import EVERY_CHARACTER
-
-_LIKELY = b'"}]0abcdefghijklmnopqrstuvwxyz123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ'
-BYTE_ORDER = np.array(list(dict.fromkeys([*_LIKELY, *range(32, 256), *range(32)])), np.int64)
-"""The order in which bytes are tried for an ending: those that close, then those that read well."""
 
 _RANK_BITS = 9
 _ALWAYS_TRIED = 5  # one of these mostly serves; after them, one byte stands for all that act alike
@@ -120,6 +116,12 @@ def _find_shortest(arena: Arena, start: int) -> None:
     can, so a search that meets no obstacle takes one derivative a step.
     """
     base = arena.top
+    record = arena.terms[start]
+    if record.kind == WITHOUT and not nullable(arena, record.a):
+        byte = leads.lead(arena, record.a)
+        if byte >= 0 and not may_start(arena, record.b, byte):  # as at most bytes of a free key
+            record.shortest = shortest(arena, record.a)
+            return
     stamp = new_stamp(arena)
     arena.reached[start] = stamp
     push(arena, _priority(_estimate(arena, start), 0, 0))
@@ -140,7 +142,7 @@ def _find_shortest(arena: Arena, start: int) -> None:
             return
         promising, boundaries = False, (0, 0, 0, 0)
         while rank < 256 and not promising:
-            byte = BYTE_ORDER[rank]
+            byte = leads.BYTE_ORDER[rank]
             rank += 1
             if not may_start(arena, term, byte):
                 continue

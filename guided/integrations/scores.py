@@ -1,5 +1,7 @@
 """A model's scores as a torch tensor: whether they fit a vocabulary, and masking them."""
 
+import weakref
+from collections import deque
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
     import torch
 else:
     torch = require("torch", extra="transformers")
+
+_WORTH_RECYCLING = 1 << 20
 
 
 def check_width(width: int, vocabulary: Vocabulary, stop_tokens: Iterable[int]) -> None:
@@ -38,9 +42,32 @@ def mask_of(tokens: Iterable[int], words: int) -> NDArray[np.int32]:
     return mask
 
 
-def masked_scores(scores: torch.Tensor, bitmask: NDArray[np.int32]) -> torch.Tensor:
+class Recycler:
+    """Gives out the memory of scores that nobody holds any longer. A batch's scores take
+    megabytes, and the page faults of new ones cost more than masking them does."""
+
+    def __init__(self) -> None:
+        self._lent: deque[tuple[NDArray[np.uint8], weakref.ref[Any]]] = deque(maxlen=2)
+
+    def empty_like(self, scores: torch.Tensor) -> torch.Tensor:
+        if scores.nbytes < _WORTH_RECYCLING:
+            return scores.new_empty(scores.shape)
+        free = (old for old, loan in self._lent if loan() is None and len(old) == scores.nbytes)
+        memory = next(free, None)
+        if memory is None:
+            memory = np.empty(scores.nbytes, np.uint8)
+        others = [entry for entry in self._lent if entry[0] is not memory]
+        loan = memory[:]  # the tensor's storage holds this view for as long as it lives
+        self._lent = deque([*others, (memory, weakref.ref(loan))], maxlen=2)
+        return torch.from_numpy(loan).view(scores.dtype).view(scores.shape)
+
+
+def masked_scores(
+    scores: torch.Tensor, bitmask: NDArray[np.int32], recycler: Recycler | None = None
+) -> torch.Tensor:
     """A masked copy. In a row whose allowed tokens were all banned already, they tie instead."""
-    masked: torch.Tensor = masked_copy(scores.contiguous(), bitmask)
+    empty_like = recycler.empty_like if recycler else None
+    masked: torch.Tensor = masked_copy(scores.contiguous(), bitmask, empty_like)
     if not _surely_has_tokens(masked, bitmask):
         for row in masked.amax(dim=1).isneginf().nonzero()[:, 0].tolist():
             masked[row] = masked_copy(torch.zeros_like(masked[row]), bitmask[row : row + 1])

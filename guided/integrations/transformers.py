@@ -14,7 +14,7 @@ from guided.errors import UsageError
 from guided.extras import require
 from guided.integrations.guides import as_guide
 from guided.integrations.rows import Rows, Tokens
-from guided.integrations.scores import check_width, mask_of, masked_scores
+from guided.integrations.scores import Recycler, check_width, mask_of, masked_scores
 from guided.matching.bitmask import new_bitmask
 from guided.matching.guide import Guide
 from guided.vocabulary import Vocabulary
@@ -85,7 +85,7 @@ class GuidedLogitsProcessor(transformers.LogitsProcessor):
                 f"the scores were {run.width:,} wide and are now {width:,}; "
                 "an assistant model must have the same tokenizer as the main one"
             )
-        return masked_scores(scores, run.masks_after(ids, may_be_new=config is None))
+        return masked_scores(scores, run.masks_after(ids, may_be_new=config is None), run.recycler)
 
     def _begin(self, prompt: Tokens, width: int, config: Any) -> "_Run":
         vocabulary = self._vocabulary
@@ -134,6 +134,7 @@ class _Run:
         self, prompt: Tokens, rows: Rows, width: int, vocabulary: Vocabulary, ends: list[int]
     ) -> None:
         self.width = width
+        self.recycler = Recycler()
         self._prompt = prompt.copy()
         self._rows = rows
         self._bitmask = new_bitmask(len(prompt), len(vocabulary))

@@ -1,6 +1,7 @@
 """Bitmasks: making, checking and applying them. torch is used only if the caller brings it."""
 
 import sys
+from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any
 
@@ -84,12 +85,13 @@ def apply_bitmask(logits: Any, bitmask: Any) -> None:
     _apply(logits, bitmask, logits)
 
 
-def masked_copy(logits: Any, bitmask: Any) -> Any:
-    """As `apply_bitmask`, for logits that must stay as they are."""
+def masked_copy(logits: Any, bitmask: Any, empty_like: Callable[[Any], Any] | None = None) -> Any:
+    """As `apply_bitmask`, for logits that must stay as they are. `empty_like` may supply the
+    contiguous tensor to write to, on the CPU."""
     if not _is_tensor(logits):
         target = np.empty(np.shape(logits), getattr(logits, "dtype", None))
     elif logits.is_cpu:
-        target = logits.new_empty(logits.shape)
+        target = empty_like(logits) if empty_like else logits.new_empty(logits.shape)
     else:
         target = logits = logits.clone()
     _apply(logits, bitmask, target)

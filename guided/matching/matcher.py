@@ -5,6 +5,7 @@ from operator import index
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
+from numpy import ndarray
 
 from guided.engine import calls
 from guided.engine.arena import Interrupt
@@ -30,10 +31,19 @@ _CONTEXT_TOKENS = 4
 class Matcher:
     """Made by `Guide.matcher`. Use each from one thread at a time."""
 
-    __slots__ = ("_batch_context", "_context", "_leading_space", "_settings", "_trail", "guide")
+    __slots__ = (
+        "_advance",
+        "_batch_context",
+        "_context",
+        "_leading_space",
+        "_settings",
+        "_trail",
+        "guide",
+    )
 
     def __init__(self, guide: "Guide", settings: Settings, leading_space: bool) -> None:
         self.guide = guide
+        self._advance = guide.engine.advance
         self._settings = settings
         self._context = self._batch_context = settings.address
         self._leading_space = leading_space
@@ -44,7 +54,7 @@ class Matcher:
     def fill_mask(self, bitmask: Any, row: int = 0) -> None:
         """Writes one whole row: bit `t & 31` of word `t >> 5` is 1 if token `t` is allowed."""
         try:
-            if type(bitmask) is not np.ndarray:
+            if type(bitmask) is not ndarray:
                 bitmask = as_array(bitmask)
             fill(self._context, self._trail[0], NO_LIMIT, bitmask, index(row))
         except (Interrupt, TypeError, OverflowError):
@@ -55,7 +65,7 @@ class Matcher:
         trail = self._trail
         try:
             token = index(token)
-            handle = advance(self._context, trail[0], token)
+            handle = self._advance(self._context, trail[0], token)
         except (Interrupt, TypeError, OverflowError):
             token = checked_index(token, "a token id", len(self.guide.vocabulary))
             handle, trail = self.call(advance, token), self._trail
@@ -73,7 +83,7 @@ class Matcher:
         twin = object.__new__(type(self))
         twin.guide, twin._settings, twin._trail = self.guide, self._settings, self._trail
         twin._context, twin._batch_context = self._context, self._batch_context
-        twin._leading_space = self._leading_space
+        twin._leading_space, twin._advance = self._leading_space, self._advance
         return twin
 
     __copy__ = fork

@@ -161,13 +161,13 @@ class Program:
         """Difference. Both sides are regular, as for `both`."""
         return self._emit(OP_WITHOUT, kept, dropped)
 
-    def rule(self) -> Node:
+    def rule(self, *, unambiguous: bool = False) -> Node:
         """A name for a body that `define` gives later. Rules must not be left-recursive.
 
         A rule under `both`, `without` or a free member's names is defined, with all that it uses,
-        before that node is made.
+        before that node is made. Calling a rule `unambiguous` saves time, and risks only time.
         """
-        return self._emit(OP_RULE)
+        return self._emit(OP_RULE, unambiguous)
 
     def define(self, rule: Node, body: Node) -> None:
         self._emit(OP_DEFINE, rule, body)

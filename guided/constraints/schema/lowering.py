@@ -36,17 +36,23 @@ def _stock(whitespace: str) -> tuple[Layout, dict[Form, Node]]:
     schemas += ({"type": "integer", DIGITS_ONLY: True}, True, {"type": "array"}, {"type": "object"})
     for schema in schemas:
         context = Context(Documents(True, {}), DEFAULT_LIMITS, lenient=False)
-        lowering = _Lowering(context, layout, nodes, any_order=False)
+        lowering = _Lowering(context, layout, nodes, any_order=False, is_stock=True)
         nodes[lowering.form(schema)] = layout.add(lowering.fragment(schema))
     return layout, nodes
 
 
 class _Lowering(Writer):
     def __init__(
-        self, context: Context, layout: Layout, stock: dict[Form, Node], any_order: bool
+        self,
+        context: Context,
+        layout: Layout,
+        stock: dict[Form, Node],
+        any_order: bool,
+        is_stock: bool = False,
     ) -> None:
         super().__init__(context, layout, any_order)
         self._nodes = stock.copy()
+        self._is_stock = is_stock
         self._waiting: list[tuple[Node, Form]] = []
         self._stack_left = min(_MAX_STACK, context.limits.max_depth - 1)
 
@@ -62,7 +68,7 @@ class _Lowering(Writer):
         nodes = self._nodes
         if form in nodes:
             if nodes[form] == _OPEN:
-                nodes[form] = self.program.rule()
+                nodes[form] = self.program.rule(unambiguous=self._is_stock)
             return nodes[form]
         if not self._stack_left:
             return self._postpone(form)
