@@ -1,5 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# These run a second time, with the kernels' bounds checks on.
+KERNEL_TESTS := tests/engine tests/matching tests/constraints/test_hostile_notations.py \
+	tests/constraints/schema/test_random_schemas.py
 
 .PHONY: demo test lint
 
@@ -13,6 +16,7 @@ demo: .venv/ready
 
 test: .venv/ready
 	$(BIN)/python -m pytest
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest $(KERNEL_TESTS)
 
 lint: .venv/ready
 	$(BIN)/ruff check .

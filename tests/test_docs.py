@@ -1,11 +1,14 @@
 """Each page's Python blocks run, top to bottom, in one namespace."""
 
 import re
+import shlex
 import sys
 import types
 from pathlib import Path
 
 import pytest
+
+from guided.cli import build_parser
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -17,14 +20,21 @@ def python_blocks(page):
 
 @pytest.mark.parametrize("page", [*filter(python_blocks, PAGES)], ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
-    if "import vllm" in page.read_text() or "from vllm" in page.read_text():
-        pytest.skip("this page runs under `make test-vllm`")
     module = types.ModuleType("page")
     monkeypatch.setitem(sys.modules, "page", module)
     monkeypatch.chdir(tmp_path)
     for block in python_blocks(page):
         exec(compile(block, str(page), "exec"), module.__dict__)
     assert "guided" in sys.modules and len(vars(module)) > len(vars(types.ModuleType("empty")))
+
+
+def test_the_commands_shown_are_well_formed():
+    text = "".join(page.read_text() for page in PAGES).replace("\\\n", " ")
+    shell = "".join(re.findall(r"^```sh\n(.*?)^```", text, re.DOTALL | re.MULTILINE))
+    commands = re.findall(r"^guided (.*?)(?: [|>] .*)?$", shell, re.MULTILINE)
+    assert len(commands) > 5
+    for command in commands:
+        assert callable(build_parser().parse_args(shlex.split(command, comments=True)).run)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

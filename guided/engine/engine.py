@@ -77,10 +77,13 @@ class Engine:
                 self.generation = int(self.arena["generation"])
             except ArenaFull:
                 terms = int(self.arena["term_limit"])
-                if terms < self.most_terms and (tries or self.redone > _WORTH_GROWING):
+                if terms < self.most_terms and tries:
+                    self.make_room_for(self.most_terms)
+                elif terms < self.most_terms and self.redone > _WORTH_GROWING:
                     self.make_room_for(2 * terms)
                     continue
-                self.renew(generation)
+                else:
+                    self.renew(generation)
                 tries += 1
                 if tries == _TRIES_WHEN_FULL:
                     raise LimitError(
