@@ -1,5 +1,8 @@
 import json
+import os
 import re
+import subprocess
+import sys
 
 from guided.cli import main
 from tests.support.json_oracle import is_valid
@@ -37,3 +40,10 @@ def test_a_real_tokenizer_and_a_budget(mistral_files, tekken, capsys):
     lines = sample(capsys, "--regex", "[0-9]+", "--tokenizer", tokenizer, "--max-tokens", 2)
     assert {len(tekken.encode(line)) for line in lines} <= {1, 2}
     assert len(lines) == 5
+
+
+def test_piped_output_is_utf8_in_any_locale():
+    code = "from guided.cli import main; main(['sample', '--choice', '\\xe9'])"
+    environment = {**os.environ, "PYTHONIOENCODING": "ascii"}
+    output = subprocess.check_output([sys.executable, "-c", code], env=environment)
+    assert set(output.decode().split()) == {"é"}
