@@ -124,10 +124,25 @@ def test_errors_take_one_line(vocab, model, tmp_path):
 
 
 def test_a_terminal_without_unicode(mistral_files):
-    path = mistral_files / "tokenizer.model.v1"
-    command = [sys.executable, "-m", "guided", "vocab", "show", path, "--text", "日"]
-    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
-    assert rb"\u65e5" in subprocess.run(command, env=environment, capture_output=True).stdout
+    command = [
+        "-m",
+        "guided",
+        "vocab",
+        "show",
+        mistral_files / "tokenizer.model.v1",
+        "--text",
+        "日",
+    ]
+    screen, terminal = os.openpty()
+    with open(screen, "rb", buffering=0) as shown, open(terminal, "wb") as stdout:
+        environment = {**os.environ, "PYTHONIOENCODING": "ascii"}
+        subprocess.run([sys.executable, *command], env=environment, stdout=stdout, check=True)
+        stdout.write(b"END")
+        stdout.flush()
+        text = b""
+        while not text.endswith(b"END"):
+            text += shown.read(4096)
+    assert b"\\u65e5" in text
 
 
 def test_help_loads_nothing_heavy():
