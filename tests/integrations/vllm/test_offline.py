@@ -1,7 +1,10 @@
 """`vllm.LLM` with its engine and two tensor-parallel workers in their own processes, drafting."""
 
 import json
+import re
 from dataclasses import dataclass
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from vllm import SamplingParams
@@ -83,3 +86,15 @@ def test_model_wrap_gives_the_line_to_add(llm, monkeypatch):
     monkeypatch.setattr(llm.llm_engine.model_config, "logits_processors", None)
     with pytest.raises(UsageError, match=rf'logits_processors=\["{PROCESSOR}"\]'):
         guided.Model.wrap(llm)
+
+
+def test_the_manuals_example_runs(llm):
+    """With the engine that is running, in place of the large model that it names."""
+    page = (Path(__file__).parents[3] / "docs" / "vllm.md").read_text()
+    (block,) = re.findall(r"^```py\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
+    started = SimpleNamespace(
+        LLM=lambda name, logits_processors: {PROCESSOR: llm}[logits_processors[0]]
+    )
+    names = {"guided": guided, "vllm": started, "prompts": ["A pet: "], "Person": Pet}
+    exec(block, names)
+    assert isinstance(names["results"][0].value, Pet)
