@@ -76,7 +76,9 @@ class JsonSchema(Constraint):
 
     def _lower(self, limits: Limits) -> Fragment:
         context = Context(Documents(self._schema, self._documents), limits, self.lenient)
-        return context.work.charged(lower(context, self.whitespace, self.key_order == "any"))
+        fragment = lower(context, self.whitespace, self.key_order == "any")
+        context.documents.check_bases()
+        return context.work.charged(fragment)
 
     def _arguments(self) -> dict[str, Any]:
         return {
@@ -100,4 +102,11 @@ def _document(source: Any) -> dict[str, Any] | bool:
 def _supplied(documents: Mapping[str, Any]) -> dict[str, Any]:
     if not isinstance(documents, Mapping) or not all(isinstance(uri, str) for uri in documents):
         raise InvalidConstraintError("documents must map URIs, as strings, to schemas")
-    return {uri: _document(document) for uri, document in documents.items()}
+    supplied = {}
+    for uri, document in documents.items():
+        try:
+            supplied[uri] = _document(document)
+        except InvalidConstraintError as error:
+            error.pointer = f"{uri.removesuffix('#')}#"
+            raise
+    return supplied

@@ -6,7 +6,7 @@ Most schemas need neither pointers nor base URIs, so the index of both is built 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
-from urllib.parse import unquote, urljoin
+from urllib.parse import unquote, urljoin, urlsplit, uses_relative
 
 from guided.constraints.schema.drafts import Draft, draft_of
 from guided.errors import InvalidConstraintError, UnsupportedError
@@ -25,7 +25,9 @@ _BY_NAME = {
 }
 # What a JSON container is to the schema. Identifiers count only in a subschema.
 _SUBSCHEMA, _SUBSCHEMAS, _DATA = range(3)
-_RECURSIVE_ANCHOR = ""
+_RECURSIVE_ANCHOR = "#"
+"""No `$dynamicAnchor` can have this name."""
+_SHARED = "this one Python dict lies under two base URIs; use a copy in each place"
 
 
 class Site(NamedTuple):
@@ -40,7 +42,7 @@ class _Resource:
     uri: str
     root: Any
     draft: Draft
-    anchors: dict[str, Keywords] = field(default_factory=dict)
+    anchors: dict[str, list[Keywords]] = field(default_factory=dict)
     dynamic_anchors: dict[str, Keywords] = field(default_factory=dict)
 
 
@@ -48,9 +50,11 @@ class Documents:
     def __init__(self, root: Keywords | bool, others: Mapping[str, Any]) -> None:
         self.root = root
         self.draft = draft_of(root)
-        self.has_identifiers = False
-        """Whether a subschema with its own identifier was met, which may move the base URI."""
         self.mixes_drafts = False
+        self._has_identifiers = False
+        """Whether a subschema with its own identifier was met, which may move the base URI."""
+        self._read_from_root: list[Keywords] = []
+        """The holders of the references that were followed before that."""
         self._others = others
         self._targets: dict[str, Any] = {}
         self._index: _Index | None = None
@@ -66,6 +70,19 @@ class Documents:
     def draft_at(self, schema: Keywords) -> Draft:
         place = self.index.places.get(id(schema)) if self.mixes_drafts else None
         return place[2].draft if place else self.draft
+
+    def enter(self, schema: Keywords) -> Draft:
+        """Note a subschema that has an identifier, and so may have a draft of its own."""
+        self._has_identifiers = True
+        if "$schema" in schema and self.draft.embeds_drafts:
+            return self.index.places[id(schema)][2].draft
+        return self.draft_at(schema)
+
+    def check_bases(self) -> None:
+        """A shared dict is read once, so what it meant at the root must hold wherever it is."""
+        for schema in self._read_from_root if self._has_identifiers else ():
+            if id(schema) in self.index.ambiguous:
+                raise UnsupportedError(_SHARED, pointer=self.pointer(Site(schema, "$ref")))
 
     def pointer(self, site: Site) -> str:
         """A JSON pointer. In a supplied document, that document's URI and `#` come first."""
@@ -89,10 +106,12 @@ class Documents:
         target: Any
         if keyword != "$ref":
             target = self._dynamic_target(schema, keyword)
-        elif self.has_identifiers or not reference.startswith("#/"):
+        elif self._has_identifiers or not reference.startswith("#/"):
             target = self._indexed_target(schema, keyword)
-        elif (target := self._targets.get(reference)) is None:
-            target = self._targets[reference] = self._follow(self.root, reference[1:])
+        else:
+            self._read_from_root.append(schema)
+            if (target := self._targets.get(reference)) is None:
+                target = self._targets[reference] = self._follow(self.root, reference[1:])
         if type(target) is dict or type(target) is bool:
             return target
         raise self.invalid(
@@ -109,35 +128,35 @@ class Documents:
             else:
                 return None
             if type(value) is dict and type(value.get(identifier)) is str:
-                self.has_identifiers = True
+                self.enter(value)
         return value
 
     def _indexed_target(self, schema: Keywords, keyword: str) -> Any:
         index = self.index
-        self.has_identifiers = True
+        self._has_identifiers = True
         if id(schema) in index.ambiguous:
-            raise UnsupportedError(
-                "this one Python dict lies under two base URIs; use a copy in each place"
-            )
+            raise UnsupportedError(_SHARED)
         resource = index.places[id(schema)][2]
         address, _, fragment = schema[keyword].partition("#")
-        if address:
-            uri = index.join(resource.uri, address, Site(schema, keyword))
+        uri = index.join(resource.uri, address, Site(schema, keyword)) if address else resource.uri
+        if uri != resource.uri:
             if uri not in index.by_uri:
                 raise UnsupportedError(
                     f"references are never fetched; pass the schema in documents={{{uri!r}: ...}}"
                 )
-            resource = index.by_uri[uri]
+            resource = index.by_uri[uri][0]
+            _only([namesake.root for namesake in index.by_uri[uri]], uri)
         if not fragment:
             return resource.root
         if fragment.startswith("/"):
             return self._follow(resource.root, fragment)
-        return resource.anchors.get(unquote(fragment))
+        return _only(resource.anchors.get(unquote(fragment), [None]), f"#{fragment}")
 
     def _dynamic_target(self, schema: Keywords, keyword: str) -> Any:
         """The outermost anchor on the way here wins, so it must not depend on the way taken."""
         target = self._indexed_target(schema, keyword)
-        name = schema[keyword].partition("#")[2]
+        name = unquote(schema[keyword].partition("#")[2])
+        name = _RECURSIVE_ANCHOR if keyword == "$recursiveRef" else name
         resources = self.index.resources
         rivals = [r.dynamic_anchors[name] for r in resources if name in r.dynamic_anchors]
         if len(rivals) < 2 or not any(rival is target for rival in rivals):
@@ -158,13 +177,14 @@ class _Index:
         """For each container: its parent (None at the top), its key there, and its resource."""
         self.ambiguous: set[int] = set()
         self.resources: list[_Resource] = []
-        self.by_uri: dict[str, _Resource] = {}
+        self.by_uri: dict[str, list[_Resource]] = {}
         self.depth = 0
         """The deepest nesting of subschemas."""
         self._walk(root, "", self._add("", root, draft))
         for uri, document in others.items():
             uri = uri.removesuffix("#")
-            self._walk(document, f"{uri}#", self._add(uri, document, draft_of(document, draft)))
+            own_draft = draft_of(document, draft, f"{uri}#")
+            self._walk(document, f"{uri}#", self._add(uri, document, own_draft))
 
     def pointer(self, site: Site) -> str:
         steps = [site.keyword]
@@ -176,7 +196,11 @@ class _Index:
         return "/".join((key, *escaped))
 
     def join(self, base: str, address: str, site: Site) -> str:
+        scheme, hierarchical, rest = base.partition("://")
         try:
+            if hierarchical and scheme not in uses_relative and not urlsplit(address).scheme:
+                # `urljoin` drops a base whose scheme it does not know.
+                return scheme + urljoin(f"http://{rest}", address).removeprefix("http")
             return urljoin(base, address)
         except ValueError as error:
             raise InvalidConstraintError(
@@ -186,7 +210,7 @@ class _Index:
     def _add(self, uri: str, root: Any, draft: Draft) -> _Resource:
         resource = _Resource(uri, root, draft)
         self.resources.append(resource)
-        self.by_uri.setdefault(uri, resource)
+        self.by_uri.setdefault(uri, []).append(resource)
         return resource
 
     def _walk(self, document: Any, prefix: str, resource: _Resource) -> None:
@@ -230,18 +254,29 @@ class _Index:
                 uri = self.join(resource.uri, address, Site(schema, draft.identifier))
                 if schema is resource.root:
                     resource.uri = uri
-                    self.by_uri.setdefault(uri, resource)
+                    self.by_uri.setdefault(uri, []).append(resource)
                 elif uri != resource.uri:
+                    if draft.embeds_drafts and "$schema" in schema:
+                        here = self.pointer(Site(schema, "")).removesuffix("/")
+                        draft = draft_of(schema, draft, here)
                     resource = self._add(uri, schema, draft)
             if anchor:
-                resource.anchors.setdefault(anchor, schema)
+                resource.anchors.setdefault(anchor, []).append(schema)
         if type(name := schema.get("$anchor")) is str:
-            resource.anchors[name] = schema
+            resource.anchors.setdefault(name, []).append(schema)
         if type(name := schema.get("$dynamicAnchor")) is str:
-            resource.anchors[name] = resource.dynamic_anchors[name] = schema
+            resource.anchors.setdefault(name, []).append(schema)
+            resource.dynamic_anchors[name] = schema
         if schema is resource.root and schema.get("$recursiveAnchor") is True:
             resource.dynamic_anchors[_RECURSIVE_ANCHOR] = schema
         return resource
+
+
+def _only(namesakes: list[Any], name: str) -> Any:
+    """Bundlers repeat a schema with its identifier, which is harmless while the copies agree."""
+    if namesakes.count(namesakes[0]) < len(namesakes):
+        raise UnsupportedError(f"different schemas are named {name!r}; rename all but one")
+    return namesakes[0]
 
 
 def _role(outer: int, key: Any, is_dict: bool) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Final
 
-from guided.errors import InvalidConstraintError, UnsupportedError
+from guided.errors import GuidedError, InvalidConstraintError, UnsupportedError
 
 # Groups of keywords, as bits: one pass over a schema's keys tells which groups need reading.
 TYPE: Final = 1
@@ -63,6 +63,8 @@ class Draft:
     identifier: str
     ref_hides_siblings: bool
     integers_by_spelling: bool
+    embeds_drafts: bool
+    """Whether a subschema with an identifier may have its own `$schema`."""
 
 
 def _draft(version: int) -> Draft:
@@ -72,19 +74,31 @@ def _draft(version: int) -> Draft:
         if first <= version <= last
         for keyword in keywords.split()
     }
-    return Draft(version, groups, "id" if version == 4 else "$id", version <= 7, version == 4)
+    return Draft(
+        version,
+        groups,
+        identifier="id" if version == 4 else "$id",
+        ref_hides_siblings=version <= 7,
+        integers_by_spelling=version == 4,
+        embeds_drafts=version >= 2019,
+    )
 
 
 _DRAFTS = {version: _draft(version) for version in (4, 6, 7, 2019, 2020)}
 LATEST_DRAFT: Final = _DRAFTS[_LATEST]
 
 
-def draft_of(document: Any, default: Draft = LATEST_DRAFT) -> Draft:
+def draft_of(document: Any, default: Draft = LATEST_DRAFT, pointer: str = "") -> Draft:
+    """`pointer` is the document's own, for errors."""
     if type(document) is not dict or "$schema" not in document:
         return default
-    if type(document["$schema"]) is not str:
-        raise InvalidConstraintError("$schema must be a draft's URI", pointer="/$schema")
-    return _named(document["$schema"]) or default
+    try:
+        if type(document["$schema"]) is not str:
+            raise InvalidConstraintError("$schema must be a draft's URI")
+        return _named(document["$schema"]) or default
+    except GuidedError as error:
+        error.pointer = f"{pointer}/$schema"
+        raise
 
 
 @lru_cache(maxsize=64)
@@ -95,7 +109,6 @@ def _named(uri: str) -> Draft | None:
     version = int(found[1])
     if version < 4:
         raise UnsupportedError(
-            f"draft {version} is not supported; convert the schema to draft 4 or later",
-            pointer="/$schema",
+            f"draft {version} is not supported; convert the schema to draft 4 or later"
         )
     return _DRAFTS.get(4 if version == 5 else version)

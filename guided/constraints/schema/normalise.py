@@ -52,8 +52,12 @@ class Normaliser:
             form = TYPE_FORMS[draft.integers_by_spelling].get(name)
             if form is not None:
                 return form
-        if groups & drafts.IDENTIFIER and schema is not documents.root:
-            documents.has_identifiers = True
+        if (
+            groups & drafts.IDENTIFIER
+            and schema is not documents.root
+            and documents.enter(schema) is not draft
+        ):
+            return self.form(schema)  # this time by its own draft
         if groups & _COMPOUND:
             form = self._compound(schema, groups, draft)
         else:

@@ -56,7 +56,7 @@ def closing_schemas(site: Site, reader: Reader, context: Context) -> list[Schema
         else:
             keywords = {
                 "properties": dict.fromkeys(sorted(case.names), True),
-                "patternProperties": dict.fromkeys(sorted(case.patterns), True),
+                "patternProperties": derive(dict.fromkeys(sorted(case.patterns), True), site),
                 "additionalProperties": schema[keyword],
             }
             closing = derive(keywords, site)

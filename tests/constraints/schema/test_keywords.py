@@ -218,6 +218,51 @@ CASES = [
         documents={"https://example.com/old": in_draft(4, definitions={"n": {"type": "integer"}})},
     ),
     case(
+        "so does a subschema with an $id",
+        {
+            "$schema": DRAFT_2019,
+            "items": [
+                in_draft(2020, prefixItems=[NUMBER]) | {"$id": "new"},
+                beside_ref(7) | {"$id": "old"},
+                in_draft(2020, prefixItems=[NUMBER]),
+            ],
+        },
+        ["[[1], 1, [null]]"],
+        ["[[null]]", "[[], null]"],
+    ),
+    case(
+        "and a pointer into that subschema",
+        {
+            "$defs": {"old": in_draft(4, items={"type": "integer"}) | {"$id": "old"}},
+            "$ref": "#/$defs/old/items",
+        },
+        ["1"],
+        ["1.0"],
+    ),
+    case(
+        "a base URI of any scheme",
+        {"prefixItems": [{"$ref": "app://a/list"}, {"$ref": "app://b/list"}]},
+        ['["a", "b"]'],
+        ['["a", "a"]', '["b", "b"]'],
+        documents={
+            f"app://{host}/list": {"$defs": {"i": {"$id": "item", "const": host}}, "$ref": "item"}
+            for host in "ab"
+        },
+    ),
+    case(
+        "equal copies may share an $id",
+        {"$defs": {key: {"$id": "n", **NUMBER} for key in "ab"}, "$ref": "n"},
+        ["1"],
+        ["null"],
+    ),
+    case(
+        "$dynamicRef knows no $recursiveAnchor",
+        {"$recursiveAnchor": True, "$ref": "list", "maxItems": 1},
+        ["[[1, 2]]"],
+        ["[1, 2]"],
+        documents={"list": {"$recursiveAnchor": True, "items": {"$dynamicRef": "#"}}},
+    ),
+    case(
         "$recursiveRef",
         {"$schema": DRAFT_2019, "$recursiveAnchor": True, "$ref": "list", "maxItems": 1},
         ["[[]]"],

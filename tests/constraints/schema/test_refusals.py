@@ -37,6 +37,13 @@ def under_a_key(schema):
         ({"properties": {"x": "string"}}, "properties/x"),
         ({"patternProperties": {"[": {}}}, "patternProperties/["),
         ({"dependentRequired": {"x": "y"}}, "dependentRequired/x"),
+        (
+            {
+                "anyOf": [{"type": "null", "patternProperties": {"[": {}}}, {}],
+                "unevaluatedProperties": False,
+            },
+            "unevaluatedProperties",
+        ),
         ({"anyOf": {}}, "anyOf"),
         ({"allOf": [{}, {"not": None}]}, "allOf/1/not"),
         ({"$ref": 1}, "$ref"),
@@ -52,11 +59,21 @@ def test_a_malformed_keyword_is_pointed_at(schema, place, byte_vocabulary):
     assert caught.value.pointer == f"/properties/a~1b/{place}"
 
 
-def test_a_fault_in_a_supplied_document_names_it(byte_vocabulary):
-    constraint = JsonSchema(REMOTE, documents={REMOTE["$ref"]: {"items": {"type": 1}}})
-    with pytest.raises(guided.InvalidConstraintError) as caught:
-        guided.compile(constraint, byte_vocabulary)
-    assert caught.value.pointer == "https://example.com/elsewhere#/items/type"
+@pytest.mark.parametrize(
+    ("document", "place"),
+    [
+        ({"items": {"type": 1}}, "/items/type"),
+        ({"$schema": 1}, "/$schema"),
+        ({"$schema": "http://json-schema.org/draft-03/schema#"}, "/$schema"),
+        ({"items": {"$id": "inner", "$schema": 1}}, "/items/$schema"),
+        ("{", ""),
+        ([], ""),
+    ],
+)
+def test_a_fault_in_a_supplied_document_names_it(document, place, byte_vocabulary):
+    with pytest.raises(guided.GuidedError) as caught:
+        guided.compile(JsonSchema(REMOTE, documents={REMOTE["$ref"]: document}), byte_vocabulary)
+    assert caught.value.pointer == f"https://example.com/elsewhere#{place}"
 
 
 @pytest.mark.parametrize(
@@ -99,11 +116,21 @@ def test_what_cannot_be_enforced_is_refused_or_listed(
     assert not guide.accepts(f'{{"a/b": {invalid}}}')
 
 
-def test_one_dict_under_two_base_uris_is_refused(byte_vocabulary):
+@pytest.mark.parametrize("order", [1, -1])
+def test_one_dict_under_two_base_uris_is_refused(order, byte_vocabulary):
     shared = {"$ref": "#/$defs/n"}
     inner = {"$id": "inner", "$defs": {"n": False}, "items": shared}
+    schema = {"$defs": {"n": True}, "prefixItems": [shared, inner][::order]}
     with pytest.raises(guided.UnsupportedError, match="two base URIs"):
-        guided.compile({"$defs": {"n": True}, "prefixItems": [shared, inner]}, byte_vocabulary)
+        guided.compile(schema, byte_vocabulary)
+
+
+@pytest.mark.parametrize(("keyword", "reference"), [("$id", "n"), ("$anchor", "#n")])
+def test_a_name_of_two_different_schemas_is_refused(keyword, reference, byte_vocabulary):
+    definitions = {key: {keyword: "n", "const": key} for key in "ab"}
+    with pytest.raises(guided.UnsupportedError, match="different schemas") as caught:
+        guided.compile({"$defs": definitions, "$ref": reference}, byte_vocabulary)
+    assert caught.value.pointer == "/$ref"
 
 
 def nested(depth, wrap, innermost=True):
