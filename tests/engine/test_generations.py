@@ -1,5 +1,6 @@
 """A full arena starts afresh, and nobody who was using it can tell."""
 
+import json
 import multiprocessing
 import pickle
 import random
@@ -89,6 +90,14 @@ def test_the_arena_grows_for_a_constraint_that_needs_it():
     choice = guided.Choice([f"{number}" * 9 for number in range(2000)])
     assert guided.compile(choice, vocabulary).accepts("1999" * 9)
     assert 3000 < engine.arena["term_limit"] <= 96_000
+
+
+def test_an_ending_among_many_open_keys_takes_little_room():
+    vocabulary, _ = cramped("\x07", 60_000)
+    keys = [f"zzz_yyy_xxx_www_vvv_{number}" for number in range(100)]
+    constraint = guided.JsonSchema({"type": "object", "required": keys}, key_order="any")
+    ending = guided.compile(constraint, vocabulary).matcher().ending()
+    assert set(json.loads(b"".join(map(vocabulary.token_bytes, ending)))) == set(keys)
 
 
 def test_work_limits_are_named():
