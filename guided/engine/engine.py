@@ -76,12 +76,9 @@ class Engine:
             except Stale:
                 self.generation = int(self.arena["generation"])
             except ArenaFull:
-                terms = int(self.arena["term_limit"])
-                if terms < self.most_terms and tries:
+                can_grow = self.arena["term_limit"] < self.most_terms
+                if can_grow and (tries or self.redone > _WORTH_GROWING):
                     self.make_room_for(self.most_terms)
-                elif terms < self.most_terms and self.redone > _WORTH_GROWING:
-                    self.make_room_for(2 * terms)
-                    continue
                 else:
                     self.renew(generation)
                 tries += 1

@@ -30,6 +30,8 @@ _LINE_SLOTS = 16
 _LINES = BUCKET_SLOTS // _LINE_SLOTS
 _TERMS_PER_LINE = MAX_TERMS // _LINES
 _MIXER = 0x3C6EF372FE94F82B
+_TERM_WORK = 5
+"""Enough that a runaway search is out of work before it fills the arena and is tried again."""
 
 
 @kernel
@@ -58,7 +60,7 @@ def intern(arena: Arena, kind: int, a: int, b: int, c: int) -> int:
 
 @inline
 def _new_term(arena: Arena, kind: int, a: int, b: int, c: int) -> int:
-    spend(arena, 1)
+    spend(arena, _TERM_WORK)
     term = arena.term_count
     if term >= arena.term_limit:
         raise ArenaFull
