@@ -12,7 +12,7 @@ from guided.constraints.schema.lowering import lower
 from guided.constraints.schema.partial import parse_partial
 from guided.constraints.schema.python_types import parse_as, schema_of
 from guided.constraints.schema.source import json_form, snapshot
-from guided.errors import InvalidConstraintError
+from guided.errors import InvalidConstraintError, RejectedOutputError
 from guided.limits import Limits
 from guided.terms.program import Fragment
 
@@ -72,7 +72,16 @@ class JsonSchema(Constraint):
     def parse(self, text: str, *, partial: bool = False) -> Any:
         if partial:
             return parse_partial(text)
-        return json.loads(text) if self.python_type is None else parse_as(self.python_type, text)
+        if self.python_type is not None:
+            return parse_as(self.python_type, text)
+        try:
+            return json.loads(text)
+        except RecursionError:
+            rejection = RejectedOutputError(
+                "the output nests too deeply for json.loads; give its items a type"
+            )
+            rejection.text = text
+            raise rejection from None
 
     def _lower(self, limits: Limits) -> Fragment:
         context = Context(Documents(self._schema, self._documents), limits, self.lenient)

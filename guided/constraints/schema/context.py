@@ -1,7 +1,5 @@
 """What every stage of one compilation shares: the documents, the work done, and refusals."""
 
-from decimal import Decimal
-
 from guided.constraints.schema.documents import Documents, Site
 from guided.constraints.work import Work
 from guided.errors import UnsupportedError
@@ -11,15 +9,13 @@ _UNITS_PER_STEP = 4
 
 
 class Context:
-    __slots__ = ("_lenient", "documents", "limits", "step_sites", "unenforced", "work")
+    __slots__ = ("_lenient", "documents", "limits", "unenforced", "work")
 
     def __init__(self, documents: Documents, limits: Limits, lenient: bool) -> None:
         self.limits = limits
         self.work = Work(limits)
         self.documents = documents
         self.unenforced: dict[str, None] = {}
-        self.step_sites: dict[Decimal, Site] = {}
-        """Where each `multipleOf` was read, since steps may prove too costly only together."""
         self._lenient = lenient
 
     def spend(self, steps: int) -> None:

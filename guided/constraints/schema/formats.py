@@ -176,6 +176,14 @@ def format_matches(name: str, text: str) -> bool:
     return name not in _PATTERNS or re.fullmatch(_PATTERNS[name], text) is not None
 
 
+def format_verdict(name: str, text: str) -> bool | None:
+    """Whether the text has a defined format; None where validators may differ."""
+    if format_matches(name, text):
+        return True
+    unsure = name in _NO_COVER or (name in _COVERS and re.fullmatch(_COVERS[name], text))
+    return None if unsure else False
+
+
 @cache
 def _lower(pattern: str) -> Fragment:
     return python_pattern(pattern, DEFAULT_LIMITS, Spelling.JSON)

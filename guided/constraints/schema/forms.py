@@ -130,8 +130,13 @@ def subtract(kept: Form, dropped: Form, context: Context) -> Form:
 
 
 def exactly_one(forms: Sequence[Form], context: Context) -> Form:
-    if len(forms) == 1 or any(form.loose for form in forms):
-        return unite(forms, context)
+    if len(forms) == 1:
+        return forms[0]
+    if loose := [form for form in forms if form.loose]:
+        # A loose branch rules nothing out, but the others still do.
+        exact = [form for form in forms if not form.loose]
+        only_loose = subtract(unite(loose, context), unite(exact, context), context)
+        return unite((exactly_one(exact, context), only_loose), context)
     scalars = [Form(form.words, form.numbers, form.strings) for form in forms if form.has_scalars]
     one = _one_and_any(scalars, context)[0] if scalars else NOTHING
     return Form(

@@ -23,11 +23,7 @@ from guided.constraints.schema.containers import (
 from guided.constraints.schema.context import Context
 from guided.constraints.schema.documents import Keywords, Site
 from guided.constraints.schema.drafts import Draft
-from guided.constraints.schema.formats import (
-    format_cover,
-    format_fragment,
-    format_matches,
-)
+from guided.constraints.schema.formats import format_cover, format_fragment, format_verdict
 from guided.constraints.schema.forms import (
     EVERYTHING,
     FALSE,
@@ -46,6 +42,7 @@ from guided.constraints.schema.scalars import (
     INTEGERS,
     NO_LOWER,
     NO_UPPER,
+    MultipleOf,
     Numbers,
     Pattern,
     Strings,
@@ -270,7 +267,7 @@ class Reader:
         if fragment is None:
             return None
         cover = format_cover(name)
-        return Pattern("format", name, fragment, cover, partial(format_matches, name), site)
+        return Pattern("format", name, fragment, cover, partial(format_verdict, name), site)
 
     def _loosen(self, site: Site, reason: str) -> None:
         self._context.refuse(site, reason)
@@ -289,11 +286,11 @@ class Reader:
         if type(below) is not bool:
             upper = min(upper, (self._number(schema, "exclusiveMaximum"), False))
         if "multipleOf" in schema:
-            step = self._number(schema, "multipleOf")
+            step = MultipleOf(self._number(schema, "multipleOf"))
             if step <= 0 or step.is_infinite():
                 raise self._invalid(schema, "multipleOf", "multipleOf must be greater than 0")
+            step.site = Site(schema, "multipleOf")
             steps += (step,)
-            self._context.step_sites[step] = Site(schema, "multipleOf")
         if lower >= upper or lower[0] == NO_UPPER[0] or upper[0] == NO_LOWER[0]:
             return ()
         lower = lower if lower[0].is_finite() else NO_LOWER

@@ -35,8 +35,7 @@ class NumberKind(IntEnum):
     """By spelling, as in draft 4: no point and no exponent."""
     CANONICAL_INTEGER = 3
     """One spelling for each value, so not `-0`."""
-    NOT_INTEGER = 4
-    NOT_PLAIN_INTEGER = 5
+    NOT_PLAIN_INTEGER = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +86,7 @@ def _lower(shape: NumberShape, limits: Limits, *spellings: str) -> Fragment:
         raise limits.exceeded("max_size")
     kind = shape.kind
     step = _common_multiple(shape.steps + (_ONE,) * (kind in _INTEGER_KINDS))
-    not_steps = tuple(map(_step, shape.not_steps + (_ONE,) * (kind == NumberKind.NOT_INTEGER)))
+    not_steps = tuple(map(_step, shape.not_steps))
     digits_only = kind in (NumberKind.PLAIN_INTEGER, NumberKind.CANONICAL_INTEGER)
 
     program = Program()

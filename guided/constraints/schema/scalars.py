@@ -20,6 +20,13 @@ ONE: Final = Decimal(1)
 _Item = TypeVar("_Item")
 
 
+class MultipleOf(Decimal):
+    """A step that knows its keyword, since it may prove too costly only once it is written."""
+
+    __slots__ = ("site",)
+    site: Site
+
+
 class Numbers(NamedTuple):
     lower: tuple[Decimal, bool] = NO_LOWER
     """The bound, and whether it is left out: the greater pair is the tighter one."""
@@ -118,7 +125,8 @@ class Pattern:
     fragment: Fragment = field(compare=False)
     cover: Fragment | None = field(compare=False)
     """What a negation takes away. Where `fragment` is narrowed this is wider, or unknown."""
-    matches: Callable[[str], bool] = field(compare=False)
+    matches: Callable[[str], bool | None] = field(compare=False)
+    """None for a text that is in the cover only."""
     site: Site = field(compare=False)
 
     def excludes(self, other: "Pattern") -> bool:
@@ -133,7 +141,7 @@ class Strings(NamedTuple):
     not_patterns: tuple[Pattern, ...] = ()
     excluded: frozenset[str] = frozenset()
     among: tuple[str, ...] | None = None
-    """The only values allowed. Narrowed formats stay beside them; all else is already applied."""
+    """The only values allowed. A format that is unsure of one stays; all else is applied."""
 
     def meet(self, other: "Strings") -> "Strings | None":
         least, most = max(self.least, other.least), min(self.most, other.most)
@@ -155,9 +163,9 @@ class Strings(NamedTuple):
         undecided: dict[bool, list[Pattern]] = {True: [], False: []}
         for wanted, group in ((True, patterns), (False, not_patterns)):
             for pattern in group:
-                if pattern.cover is pattern.fragment or all(map(pattern.matches, among)):
-                    among = tuple(text for text in among if pattern.matches(text) == wanted)
-                else:
+                verdicts = {text: pattern.matches(text) for text in among}
+                among = tuple(text for text in among if verdicts[text] in (wanted, None))
+                if None in verdicts.values():
                     undecided[wanted].append(pattern)
         if not among:
             return None

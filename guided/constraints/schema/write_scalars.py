@@ -8,7 +8,15 @@ from typing import Final
 from guided.constraints.schema.forms import WORDS
 from guided.constraints.schema.layout import spelled
 from guided.constraints.schema.numbers import NumberKind, NumberShape, number_fragment
-from guided.constraints.schema.scalars import ANY_STRING, NO_LOWER, NO_UPPER, ONE, Numbers, Strings
+from guided.constraints.schema.scalars import (
+    ANY_STRING,
+    NO_LOWER,
+    NO_UPPER,
+    ONE,
+    MultipleOf,
+    Numbers,
+    Strings,
+)
 from guided.constraints.schema.writer import Writer
 from guided.errors import UnsupportedError
 from guided.terms.characters import Spelling, character
@@ -102,7 +110,36 @@ def write_number(writer: Writer, shape: Numbers, *, canonical: bool = False) -> 
         return program.choice(
             *(_embed(writer, NumberShape(v, False, v, kind=kind)) for v in shape.among)
         )
-    steps, not_steps = shape.steps, shape.not_steps
+    try:
+        return _embed(writer, _spelling(shape, canonical))
+    except UnsupportedError as error:
+        if not (costly := _costly_steps(writer, shape, canonical)):
+            raise
+        for step in costly:
+            writer.context.refuse(step.site, error.message)
+    return write_number(writer, _without(shape, costly), canonical=canonical)
+
+
+def _costly_steps(writer: Writer, shape: Numbers, canonical: bool) -> list[MultipleOf]:
+    """One step that cannot be enforced, or all of them if that is so only together."""
+    steps = [s for s in shape.steps + shape.not_steps if isinstance(s, MultipleOf) and s != ONE]
+    for step in steps:
+        alone = _without(shape, [other for other in steps if other is not step])
+        try:
+            _embed(writer, _spelling(alone, canonical))
+        except UnsupportedError:
+            return [step]
+    return steps
+
+
+def _without(shape: Numbers, steps: list[MultipleOf]) -> Numbers:
+    return shape._replace(
+        steps=tuple(step for step in shape.steps if step not in steps),
+        not_steps=tuple(step for step in shape.not_steps if step not in steps),
+    )
+
+
+def _spelling(shape: Numbers, canonical: bool) -> NumberShape:
     kind = NumberKind.ANY
     if shape.bare is False:
         kind = NumberKind.NOT_PLAIN_INTEGER
@@ -110,29 +147,19 @@ def write_number(writer: Writer, shape: Numbers, *, canonical: bool = False) -> 
         kind = NumberKind.CANONICAL_INTEGER
     elif shape.bare:
         kind = NumberKind.PLAIN_INTEGER
-    elif ONE in steps:
+    elif ONE in shape.steps:
         kind = NumberKind.INTEGER
-    numbers = NumberShape(
+    # Plain steps, or the cache of spellings would keep their schemas alive.
+    return NumberShape(
         None if shape.lower == NO_LOWER else shape.lower[0],
         shape.lower[1],
         None if shape.upper == NO_UPPER else shape.upper[0],
         not shape.upper[1],
-        steps,
-        not_steps,
+        tuple(map(Decimal, shape.steps)),
+        tuple(map(Decimal, shape.not_steps)),
         shape.excluded,
         kind,
     )
-    context = writer.context
-    try:
-        return _embed(writer, numbers)
-    except UnsupportedError as error:
-        sites = [context.step_sites[s] for s in steps + not_steps if s in context.step_sites]
-        if not sites:
-            raise
-        for site in sites:
-            context.refuse(site, error.message)
-    whole = (ONE,) if ONE in steps else ()
-    return write_number(writer, shape._replace(steps=whole, not_steps=()), canonical=canonical)
 
 
 def number_text(value: Decimal) -> str:

@@ -100,6 +100,13 @@ def test_a_value_that_is_not_json_has_no_json_form():
         JsonSchema({"default": [object()]}).to_json()
 
 
+def test_an_output_too_deep_to_parse_is_handed_back():
+    text = "[" * 100_000 + "]" * 100_000
+    with pytest.raises(guided.RejectedOutputError) as caught:
+        JsonSchema(True).parse(text)
+    assert caught.value.text == text
+
+
 def test_parse_gives_the_type_that_was_asked_for():
     assert JsonSchema({}).parse('{"x": 1}') == {"x": 1}
     assert JsonSchema(Point).parse('{"x": 1}') == Point(1)

@@ -59,6 +59,21 @@ CASES = [
         ['"2020-02-30"'],
     ),
     case(
+        "a key that plainly lacks a narrowed format",
+        {**ABC, "propertyNames": {"not": {"format": "email"}}},
+        objects("a", "x"),
+        ['{"a@b": 0}'],
+    ),
+    case(
+        "a constant on which validators differ has neither verdict",
+        {
+            "enum": ["a", "a@b", "é@b"],
+            "anyOf": [{"format": "email"}, {"not": {"format": "email"}}],
+        },
+        ['"a"', '"a@b"'],
+        ['"é@b"'],
+    ),
+    case(
         "constants have one spelling",
         {"const": "é/\n"},
         ['"é/\\n"'],

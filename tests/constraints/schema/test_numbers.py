@@ -62,7 +62,6 @@ def fits(shape, text):
         NumberKind.INTEGER: value.denominator == 1,
         NumberKind.PLAIN_INTEGER: plain,
         NumberKind.CANONICAL_INTEGER: plain and text != "-0",
-        NumberKind.NOT_INTEGER: value.denominator != 1,
         NumberKind.NOT_PLAIN_INTEGER: not plain,
     }
     return (

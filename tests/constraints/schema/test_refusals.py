@@ -101,6 +101,20 @@ def test_a_fault_in_a_supplied_document_names_it(document, place, byte_vocabular
             "1",
         ),
         ({"multipleOf": 7**20, "minimum": 1}, "multipleOf", str(7**20), "0"),
+        ({"allOf": [{"multipleOf": 2}, {"multipleOf": 7**20}]}, "allOf/1/multipleOf", "0", "1"),
+        ({"multipleOf": 0.123456789, "not": {"type": "integer"}}, "multipleOf", "0.123456789", "1"),
+        (
+            {"items": {"type": "integer", "multipleOf": 7**20}, "multipleOf": 1},
+            "items/multipleOf",
+            "[0]",
+            "[0.5]",
+        ),
+        (
+            {"oneOf": [{"pattern": REPEATS}, {"type": "integer"}, {"type": "number"}]},
+            "oneOf/0/pattern",
+            '"aa"',
+            "1",
+        ),
     ],
 )
 def test_what_cannot_be_enforced_is_refused_or_listed(
@@ -114,6 +128,12 @@ def test_what_cannot_be_enforced_is_refused_or_listed(
     assert guide.unenforced == [pointer]
     assert guide.accepts(f'{{"a/b": {valid}}}')
     assert not guide.accepts(f'{{"a/b": {invalid}}}')
+
+
+def test_steps_that_are_too_costly_only_together_are_all_listed(byte_vocabulary):
+    schema = {"allOf": [{"multipleOf": 40_009}, {"multipleOf": 40_013}, {"multipleOf": 7}]}
+    guide = guided.compile(JsonSchema(schema, lenient=True), byte_vocabulary)
+    assert guide.unenforced == [f"/allOf/{place}/multipleOf" for place in range(3)]
 
 
 @pytest.mark.parametrize("order", [1, -1])
