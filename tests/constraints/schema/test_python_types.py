@@ -80,8 +80,39 @@ class Pair(typing.NamedTuple):
     right: str = ""
 
 
+class Rank(enum.Enum):
+    FIRST = 1
+
+
+@pydantic.dataclasses.dataclass(config=ConfigDict(extra="forbid"))
+class Counted:
+    size: int
+    total: int = dataclasses.field(init=False, default=0)
+
+
+class Renamed(BaseModel, extra="allow", populate_by_name=True):
+    size: int = Field(1, alias="Size")
+
+
+class ShortKeys(BaseModel, extra="allow"):
+    __pydantic_extra__: dict[Annotated[str, Field(max_length=1)], int]
+    size: int
+
+
+class Brief(BaseModel, str_min_length=2, str_max_length=3):
+    word: str
+
+
+def double(size: int) -> int:
+    return 2 * size
+
+
 def limited(kind, **constraints):
     return Annotated[kind, Field(**constraints)]
+
+
+def checked_late(kind, **constraints):
+    return Annotated[kind, AfterValidator(lambda value: value), Field(**constraints)]
 
 
 NOON = datetime(2030, 5, 6, 12, 0, 0, 500, tzinfo=ZoneInfo("Asia/Tokyo"))
@@ -107,6 +138,21 @@ TYPES = [
     *(limited(float, gt=0, lt=1), limited(int, multiple_of=7), limited(int | float, gt=1)),
     Annotated[int, AfterValidator(int), Field(gt=100)],
     Annotated[str, AfterValidator(str), Field(pattern="^x+$")],
+    *(checked_late(kind, min_length=2) for kind in (dict[str, int], set[int], tuple[int, ...])),
+    *(checked_late(str | None, min_length=2), checked_late(bytes, max_length=1)),
+    checked_late(limited(str, min_length=5), min_length=2),
+    checked_late(Decimal, gt=Decimal("5.5"), max_digits=3, decimal_places=1),
+    *(checked_late(date, gt=date(9000, 1, 1)), checked_late(Literal[1, 2, 3], gt=1)),
+    *(limited(list[int] | dict[str, int] | str, min_length=2), limited(Decimal | int, gt=5)),
+    *(limited(pydantic.SecretStr, min_length=3), limited(pydantic.ByteSize, le=5)),
+    *(limited(int, gt=Decimal(5)), limited(date, gt="9000-01-01")),
+    *(limited(Decimal, le=Decimal("Infinity")), limited(Decimal, multiple_of=Decimal("0.123"))),
+    limited(Decimal, ge=Decimal("0.12345678901234567891"), le=Decimal("0.12345678901234567899")),
+    limited(float, gt=2**53, le=2**53 + 4),
+    limited(timedelta, gt=timedelta(seconds=-9), lt=timedelta(seconds=-2)),
+    limited(str, pattern=re.compile(r"^\s$", re.ASCII)),
+    limited(str, pattern=re.compile(r"^(?!.*a)[\rab]+$")),
+    *(Counted, Brief, double, dict[Rank | Colour, int]),
     *(limited(str, pattern=pattern) for pattern in (r"^\W\D$", r"^[^\w]\s\S$")),
     Annotated[str, StringConstraints(strip_whitespace=True, min_length=2)],
     *(limited(bytes, max_length=2), pydantic.Base64Bytes, pydantic.Base64Str),
@@ -123,7 +169,7 @@ def test_pydantic_takes_every_output(python_type, byte_vocabulary):
     """`value` comes from pydantic's validation, which raises if it objects."""
     results = guided.Model.random(byte_vocabulary).generate_batch([""] * 30, python_type)
     values = [result.value for result in results]
-    assert len(set(map(repr, values))) > 1 or python_type is pydantic.SecretStr
+    assert len(set(map(repr, values))) > 1 or isinstance(values[0], pydantic.SecretStr)
     if python_type in (Owner, Tree, Point, Pair, Colour, Level, Decimal, date, UUID):
         assert all(type(value) is python_type for value in values)
 
@@ -135,6 +181,10 @@ def test_pydantic_takes_every_output(python_type, byte_vocabulary):
         (Point, [{"x": 1}], [{"x": 1, "y": 2}]),
         (Span, [{"start": {"x": 0.5}, "end": 2}], [{"start": {"x": 1}, "y": 2}, {"end": 1}]),
         (Open, [{"size": 1, "more": []}], [{"more": []}]),
+        (Renamed, [{"Size": 1, "more": "a"}], [{"size": "a"}]),
+        (ShortKeys, [{"size": 1, "a": 2}], [{"size": 1, "ab": 2}]),
+        (limited(str, pattern=r"^[\[\]&~-]+\{ \}$"), ["[&]{ }"], ["[&]"]),
+        (limited(str, pattern=re.compile(r"^\<[a[]$")), ["<["], ["a"]),
         (
             Owner,
             [{"fullName": "A", "pet": {"kind": "dog"}}],
@@ -199,13 +249,24 @@ def test_a_failing_validator_hands_back_the_text(failure):
     assert pickle.loads(pickle.dumps(caught.value)).text == "[4, 2]"
 
 
+DEEP = limited(int, validation_alias=pydantic.AliasPath("b", 0))
+
+
 @pytest.mark.parametrize(
     "python_type",
     [
         pydantic.Json[int],
         typing.Callable[[], int],
         limited(str, pattern=re.compile("a b", re.VERBOSE)),
-        pydantic.create_model("Deep", a=(int, Field(validation_alias=pydantic.AliasPath("b", 0)))),
+        *(limited(str, pattern=p) for p in ("[[:alpha:]]", "[a-c--b]", "[^]a]", r"\<a", "a{1, 2}")),
+        limited(str, pattern=re.compile("a{,2}")),
+        pydantic.create_model("Deep", a=(DEEP, ...)),
+        dataclasses.make_dataclass("Deep", [("a", DEEP)]),
+        pydantic.create_model("Hidden", a=(pydantic.json_schema.SkipJsonSchema[int], ...)),
+        pydantic.create_model("Twice", a=(int, Field(alias="b")), b=(str, ...)),
+        *(Literal[Colour.RED], Literal[b"a"], enum.Enum("Corner", {"ORIGIN": (0, 0)})),
+        *(set[Cat], set[list[int]]),
+        *(checked_late(float, multiple_of=0.1), limited(date | datetime, gt=date(2030, 1, 1))),
     ],
 )
 def test_refuses_what_has_no_exact_schema(python_type):
@@ -217,6 +278,15 @@ def test_refuses_what_has_no_exact_schema(python_type):
 def test_what_is_no_type_is_invalid(source):
     with pytest.raises(guided.InvalidConstraintError):
         guided.JsonSchema(source)
+
+
+@pytest.mark.parametrize(
+    "python_type",
+    [limited(float, gt=10**400), Annotated[int, pydantic.WithJsonSchema({"x": object()})]],
+)
+def test_a_type_that_pydantic_cannot_describe_is_invalid(python_type):
+    with pytest.raises(guided.InvalidConstraintError):
+        guided.JsonSchema(python_type)
 
 
 def test_a_type_nested_too_deeply_names_the_limit():

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
-from guided.errors import InvalidConstraintError, RejectedOutputError, UnsupportedError
+from guided.errors import GuidedError, InvalidConstraintError, RejectedOutputError, UnsupportedError
 from guided.limits import DEFAULT_LIMITS
 
 _changing_pydantic = threading.RLock()
@@ -56,13 +56,14 @@ def _adapter(python_type: Any) -> Any:
 @lru_cache(maxsize=256)
 def _cached_adapter(python_type: Any, spelling: str) -> Any:
     from pydantic import BaseModel, PydanticUserError, TypeAdapter
+    from pydantic_core import SchemaError
 
     if isinstance(python_type, BaseModel):
         raise InvalidConstraintError(f"give the class {_name(type(python_type))}, not an instance")
     try:
         with _standard_typed_dicts():
             return TypeAdapter(python_type)
-    except (PydanticUserError, TypeError) as error:
+    except (PydanticUserError, SchemaError, TypeError) as error:
         advice = (text for kind, text in _MISTAKEN_FOR_TYPES if isinstance(python_type, kind))
         raise InvalidConstraintError(
             f"{_name(python_type)} is neither a constraint, a schema nor a type that pydantic "
@@ -96,6 +97,13 @@ def _schema_text(adapter: Any, hour: int) -> str:
     except PydanticUserError as error:
         raise UnsupportedError(
             f"this type has no JSON form: {_first_line(error)}; use types that JSON can hold"
+        ) from error
+    except (GuidedError, RecursionError):
+        raise
+    except Exception as error:  # a type's own hooks and settings may raise anything
+        raise InvalidConstraintError(
+            f"no schema can be made of this type ({type(error).__name__}: {_first_line(error)}); "
+            "check its constraints and its JSON Schema hooks"
         ) from error
 
 

@@ -1,40 +1,35 @@
 """pydantic's own JSON Schema, narrowed wherever its validation is stricter than that schema."""
 
+import math
 import re
+from collections.abc import Sequence
 from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
 from pydantic import ByteSize, EncodedStr
 from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import SchemaValidator, to_jsonable_python
 
 from guided.constraints.schema.drafts import DIGITS_ONLY
-from guided.constraints.schema.python_types import patterns
+from guided.constraints.schema.python_types import dialects, patterns
+from guided.constraints.schema.python_types.late_rules import (
+    BOUNDS,
+    validator_of,
+    without_late_rules,
+)
 from guided.errors import UnsupportedError
 
 Schema = dict[str, Any]
 
-_BOUNDS = {
-    "gt": "exclusiveMinimum",
-    "ge": "minimum",
-    "lt": "exclusiveMaximum",
-    "le": "maximum",
-    "multiple_of": "multipleOf",
-}
 _SPACE = r"\s\x1c-\x1f\x85"
 _TRIMMED = rf"^(?:[^{_SPACE}](?:[\s\S]*[^{_SPACE}])?)?$"
-_ASCII = r"^[\x00-\x7f]*$"
-# pydantic's classes are Unicode's. Where a pattern leans on one, the characters on which they
-# differ from ECMA-262's are left out.
-_NEGATED = r"\[\^(?:\\.|[^\]\\])*"
-_CLASS_GUARDS = (
-    (re.compile(rf"\\[WbB]|(?:{_NEGATED}|\(\?<?!.*)\\w"), _ASCII),
-    (re.compile(rf"\\D|(?:{_NEGATED}|\(\?<?!.*)\\d"), r"^[\P{Nd}0-9]*$"),
-    (re.compile(r"\\[sS]"), r"^[^\x1c-\x1f\x85\ufeff]*$"),
-)
 _MAX_FLOAT_MULTIPLE = 10**6
 """pydantic checks a float's step to within 1e-9, which rounding passes further out."""
-_MAX_DECIMAL_STEPS = 10**15
+_FLOAT_DIGITS = 15
+"""So many digits survive the trip through a float, by which pydantic reads a JSON number."""
+_MIRRORED = {"gt": "lt", "ge": "le", "lt": "gt", "le": "ge"}
+_UNHASHABLE = ("list", "set", "dict", "typed-dict")
 
 
 def _string(pattern: str) -> Schema:
@@ -52,6 +47,36 @@ def _json_number(value: Any) -> int | float:
     return int(value) if not isinstance(value, float) and value == int(value) else float(value)
 
 
+def _float_inside(rule: str, bound: Decimal) -> int | float:
+    """The bound, or if no float is written so, the next one within it."""
+    nearest, is_lower = _json_number(bound), rule in ("gt", "ge")
+    written = Decimal(repr(nearest))
+    if written == bound or (written > bound) == is_lower:
+        return nearest
+    return math.nextafter(nearest, math.inf if is_lower else -math.inf)
+
+
+def _with_typed_bounds(schema: Any) -> Any:
+    """pydantic reads a bound as it would a value, so a date may be given as a string."""
+    kind, typed = schema["type"], dict(schema)
+    for rule in BOUNDS.keys() & schema.keys():
+        bound = schema[rule]
+        if bound == (-math.inf if rule in ("gt", "ge") else math.inf):
+            del typed[rule]
+        elif not (kind in ("int", "float") and isinstance(bound, int | float)):
+            typed[rule] = SchemaValidator({"type": kind}).validate_python(bound)
+    return typed
+
+
+def _check_readable(values: Sequence[Any]) -> None:
+    for value in values:
+        if to_jsonable_python(value, serialize_unknown=True) != value:
+            raise UnsupportedError(
+                f"pydantic cannot read the constant {value!r} from JSON; use a string or a number, "
+                "or for a Literal of enum members derive the enum from str or int"
+            )
+
+
 def _closed(schema: Schema) -> Schema:
     return {"additionalProperties": False, **schema} if "properties" in schema else schema
 
@@ -65,17 +90,14 @@ class NarrowedSchema(GenerateJsonSchema):
     """pydantic calls the method that is named after each core schema's type."""
 
     def generate_inner(self, schema: Any) -> Schema:
-        result = super().generate_inner(schema)
-        validator = schema.get("function", {}).get("function")
-        owner = getattr(validator, "__self__", None)
+        published: Any
+        published, keywords = without_late_rules(schema)
+        result = super().generate_inner(published)
+        owner = getattr(validator_of(schema), "__self__", None)
         if owner is ByteSize:
-            return {"type": "integer", "minimum": 0, DIGITS_ONLY: True}
-        # Bounds that follow a validator, or sit on a union, keep pydantic's names.
-        for key in _BOUNDS.keys() & result.keys():
-            bound = result.pop(key)
-            if not isinstance(bound, int | float):
-                raise UnsupportedError(f"{key}={bound} must come before the field's validators")
-            result = _also(result, {_BOUNDS[key]: bound})
+            return self.generate_inner(schema["schema"]["choices"][-1])  # not the one with a unit
+        if keywords:
+            result = _also(result, keywords)
         name = result.get("format")
         if name in patterns.BY_FORMAT:
             pattern = patterns.BY_FORMAT[name]
@@ -99,13 +121,41 @@ class NarrowedSchema(GenerateJsonSchema):
     def typed_dict_schema(self, schema: Any) -> Schema:
         return _closed(super().typed_dict_schema(schema))
 
-    def model_field_schema(self, schema: Any) -> Schema:
-        alias = schema.get("validation_alias")
-        if isinstance(alias, list) and not any(
-            isinstance(path, list) and len(path) == 1 for path in alias
-        ):
-            raise UnsupportedError(f"the alias path {alias} has no schema; nest a model instead")
-        return super().model_field_schema(schema)
+    def model_fields_schema(self, schema: Any) -> Schema:
+        result = super().model_fields_schema(schema)
+        if "extras_keys_schema" not in schema:
+            return result
+        extra = self._as_key(self.generate_inner(schema["extras_keys_schema"]))
+        return _also(
+            result, {"propertyNames": {"anyOf": [{"enum": [*result["properties"]]}, extra]}}
+        )
+
+    def field_is_present(self, field: Any) -> bool:
+        return field.get("init") is not False and super().field_is_present(field)
+
+    def _named_required_fields_schema(self, named_required_fields: Sequence[Any]) -> Schema:
+        """The fields of a model, a dataclass or a `TypedDict`."""
+        result = super()._named_required_fields_schema(named_required_fields)
+        keys: dict[str, str] = {}
+        other_names = set()
+        for name, required, field in named_required_fields:
+            alias = field.get("validation_alias", name)
+            paths = [[alias]] if isinstance(alias, str) else alias
+            paths = paths if isinstance(paths[0], list) else [paths]
+            if all(len(path) > 1 for path in paths):
+                raise UnsupportedError(
+                    f"the alias path {alias} has no schema; nest a model instead"
+                )
+            key = self._get_alias_name(field, name)
+            if required and key not in result["properties"]:
+                raise UnsupportedError(f"{name} is left out of the schema; give it a default")
+            if keys.setdefault(key, name) != name:
+                raise UnsupportedError(f"{keys[key]} and {name} both read {key!r}; change an alias")
+            other_names |= {name, *(path[0] for path in paths)}
+        # An extra key under another of a field's names would be validated as that field.
+        if self._config.extra == "allow" and (barred := other_names - result["properties"].keys()):
+            result["propertyNames"] = {"not": {"enum": sorted(barred)}}
+        return result
 
     def tagged_union_schema(self, schema: Any) -> Schema:
         """The tag picks the member, so it must be written even if it has a default."""
@@ -125,16 +175,27 @@ class NarrowedSchema(GenerateJsonSchema):
         return result
 
     def int_schema(self, schema: Any) -> Schema:
-        return {**super().int_schema(schema), DIGITS_ONLY: True}
+        return {**super().int_schema(_with_typed_bounds(schema)), DIGITS_ONLY: True}
 
     def literal_schema(self, schema: Any) -> Schema:
+        _check_readable(schema["expected"])
         return _with_plain_integers(super().literal_schema(schema))
 
     def enum_schema(self, schema: Any) -> Schema:
-        return _with_plain_integers(super().enum_schema(schema))
+        if not schema.get("missing"):
+            _check_readable([member.value for member in schema["members"]])
+        result = _with_plain_integers(super().enum_schema(schema))
+        if result.get("type") == "integer" and not issubclass(schema["cls"], int):
+            del result["type"]  # so `_as_key` knows that pydantic reads no digits from a string
+        return result
 
     def float_schema(self, schema: Any) -> Schema:
+        schema = _with_typed_bounds(schema)
         result = super().float_schema(schema)
+        # An integer within a bound may still be rounded onto it.
+        for rule, inclusive, inward in (("gt", "minimum", math.inf), ("lt", "maximum", -math.inf)):
+            if 2**53 <= abs(result.get(BOUNDS[rule], 0)) < math.inf:
+                result = _also(result, {inclusive: math.nextafter(schema[rule], inward)})
         if step := schema.get("multiple_of"):
             is_exact = Decimal(step) == Decimal(str(step))
             reach = float(step) * 2**50 if is_exact else _MAX_FLOAT_MULTIPLE
@@ -142,9 +203,10 @@ class NarrowedSchema(GenerateJsonSchema):
         return result
 
     def decimal_schema(self, schema: Any) -> Schema:
+        schema = _with_typed_bounds(schema)
         number: Schema = {"type": "number"}
-        for key in _BOUNDS.keys() & schema.keys():
-            number[_BOUNDS[key]] = _json_number(schema[key])
+        for rule in _MIRRORED.keys() & schema.keys():
+            number[BOUNDS[rule]] = _float_inside(rule, schema[rule])
         digits, places = schema.get("max_digits"), schema.get("decimal_places")
         checks = patterns.number_bounds(schema)
         if places is not None:
@@ -156,12 +218,14 @@ class NarrowedSchema(GenerateJsonSchema):
             forms = [self._digits_pattern(digits - after, after) for after in splits]
             checks += f"(?=-?(?:{'|'.join(forms)})$)"
         if step := schema.get("multiple_of"):
-            reach = _json_number(step * _MAX_DECIMAL_STEPS)
-            number = _also(number, {"minimum": -reach, "maximum": reach})
-            _, step_digits, power = Decimal(str(step)).normalize().as_tuple()
+            _, step_digits, power = step.normalize().as_tuple()
+            reach = _json_number(Decimal(1).scaleb(_FLOAT_DIGITS + int(power)))
+            limits = {"multipleOf": _json_number(step), "minimum": -reach, "maximum": reach}
+            number = _also(number, limits)
             if step_digits != (1,) or int(power) > 0:
                 return number
-            checks += rf"(?=-?{self._digits_pattern(max(15 + int(power), 0), -int(power))}$)"
+            before = max(_FLOAT_DIGITS + int(power), 0)
+            checks += rf"(?=-?{self._digits_pattern(before, -int(power))}$)"
         return {"anyOf": [number, _string(checks + patterns.PLAIN_DECIMAL)]}
 
     @staticmethod
@@ -180,19 +244,22 @@ class NarrowedSchema(GenerateJsonSchema):
         return _string(patterns.COMPLEX)
 
     def fraction_schema(self, schema: Any) -> Schema:
-        if _BOUNDS.keys() & schema.keys():
+        if BOUNDS.keys() & schema.keys():
             raise UnsupportedError("bounds on a Fraction cannot be enforced; use a Decimal")
         return {"anyOf": [{"type": "number"}, _string(patterns.BY_FORMAT["fraction"])]}
 
     def str_schema(self, schema: Any) -> Schema:
+        # Older versions of pydantic do not publish the lengths in a model's settings.
+        least, most = self._config.str_min_length or None, self._config.str_max_length
+        lengths = {"min_length": least, "max_length": most}
+        schema = {rule: count for rule, count in lengths.items() if count is not None} | schema
         result = super().str_schema(schema)
         pattern = result.get("pattern", "")
         flags = getattr(schema.get("pattern"), "flags", 0)
-        if flags & re.VERBOSE or (flags & re.IGNORECASE and re.search(r"\[\^|\(\?<?!", pattern)):
-            raise UnsupportedError(f"JSON Schema has no flags; write {pattern!r} without them")
-        for leans_on_class, guard in _CLASS_GUARDS:
-            if leans_on_class.search(pattern):
-                result = _also(result, {"pattern": guard})
+        engine = schema.get("regex_engine", self._config.regex_engine)
+        rust = engine != "python-re" and not isinstance(schema.get("pattern"), re.Pattern)
+        for guard in dialects.guards(pattern, flags, rust=rust) if pattern else ():
+            result = _also(result, {"pattern": guard})
         strips = schema.get("strip_whitespace", self._config.str_strip_whitespace)
         if strips and (pattern or result.get("minLength")):
             result = _also(result, {"pattern": _TRIMMED})
@@ -209,20 +276,25 @@ class NarrowedSchema(GenerateJsonSchema):
             return result if most is None else {**result, "maxLength": most // 3 * 4}
         result = {"type": "string", "minLength": least}
         # The limit counts bytes, and a schema counts characters.
-        return result if most is None else {**result, "maxLength": most, "pattern": _ASCII}
+        return result if most is None else {**result, "maxLength": most, "pattern": dialects.ASCII}
 
     def date_schema(self, schema: Any) -> Schema:
-        return _string(patterns.temporal(schema))
+        return _string(patterns.temporal(_with_typed_bounds(schema)))
 
     time_schema = datetime_schema = date_schema
 
     def timedelta_schema(self, schema: Any) -> Schema:
-        second = timedelta(seconds=1)
-        bounds = {key: schema[key] / second for key in _BOUNDS.keys() & schema.keys()}
+        schema, second = _with_typed_bounds(schema), timedelta(seconds=1)
+        bounds = {key: schema[key] / second for key in BOUNDS.keys() & schema.keys()}
         if not bounds:
             return _string(patterns.DURATION)
         # The look-aheads read the count, which ends before its unit.
-        return _string(f"PT{patterns.number_bounds(bounds)}(?:0|[1-9][0-9]{{0,8}})S")
+        mirrored = {_MIRRORED[rule]: -bound for rule, bound in bounds.items()}
+        count = "[1-9][0-9]{0,8}"
+        return _string(
+            f"PT{patterns.number_bounds(bounds)}(?:0|{count})S"
+            f"|-PT{patterns.number_bounds(mirrored)}{count}S"
+        )
 
     def uuid_schema(self, schema: Any) -> Schema:
         version = schema.get("version")
@@ -240,6 +312,9 @@ class NarrowedSchema(GenerateJsonSchema):
         raise UnsupportedError("JSON inside a string cannot be enforced; use the inner type itself")
 
     def set_schema(self, schema: Any) -> Schema:
+        item = schema.get("items_schema", {})
+        if item.get("type") in _UNHASHABLE or item.get("cls", object).__hash__ is None:
+            raise UnsupportedError("a set's items must be hashable; freeze them, or use a list")
         result = self.list_schema(schema)
         items = result.get("items") or {"type": ["string", "number", "boolean", "null"]}
         resolved = self.get_schema_from_definitions(items["$ref"]) if "$ref" in items else items
@@ -284,9 +359,7 @@ class NarrowedSchema(GenerateJsonSchema):
             return {"enum": ["true", "false"]}
         if "multipleOf" in schema:
             raise UnsupportedError("multiple_of on a key cannot be enforced; use a Literal of str")
-        bounds = {key: schema[name] for key, name in _BOUNDS.items() if name in schema}
-        # Fifteen digits survive the trip through a float.
-        digits = (
-            patterns.PLAIN_INTEGER if kind == "integer" else "(?=.{1,15}$)" + patterns.PLAIN_DECIMAL
-        )
+        bounds = {key: schema[name] for key, name in BOUNDS.items() if name in schema}
+        short_decimal = f"(?=.{{1,{_FLOAT_DIGITS}}}$){patterns.PLAIN_DECIMAL}"
+        digits = patterns.PLAIN_INTEGER if kind == "integer" else short_decimal
         return _string(patterns.number_bounds(bounds) + digits)
