@@ -130,11 +130,14 @@ class _Lowering:
     def _triggered(self, form: Format, tags: list[Node], ends: Sequence[str]) -> Node:
         program = self.program
         triggers = _markers(form, "triggers")
-        excluded = [*triggers, *_markers(form, "excludes"), *ends]
+        banned = [*_markers(form, "excludes"), *ends]
+        excluded = [*triggers, *banned]
         # Each tag is compared with each trigger, and each trigger with all that is excluded.
         work = len(triggers) * len(tags) + sum(map(len, triggers)) * sum(map(len, excluded))
         if work > self._limits.max_compile_work:
             raise self._limits.exceeded("max_compile_work")
+        if any(_clashes(trigger, triggers, banned) for trigger in triggers):
+            raise LeftToVllm("a structural tag whose trigger overlaps another marker")
         groups: dict[str, list[Node]] = {}
         for source, tag in zip(form["tags"], tags, strict=True):
             begin = _field(source, "begin", str)
@@ -226,6 +229,12 @@ def _kind_of(form: Any) -> str:
 def _tags_of(form: Format) -> list[Any]:
     tags = _field(form, "tags", list)
     return [tag | {"type": "tag"} if isinstance(tag, dict) else tag for tag in tags]
+
+
+def _clashes(trigger: str, triggers: Sequence[str], banned: Sequence[str]) -> bool:
+    """Whether writing the trigger can complete another marker, which xgrammar would act on."""
+    others = [*(other for other in triggers if other != trigger), *banned]
+    return any(other in trigger or other.endswith(trigger) for other in others)
 
 
 def _counts(kind: str, form: Format) -> tuple[int, int | None]:

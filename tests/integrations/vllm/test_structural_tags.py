@@ -17,6 +17,7 @@ from guided.integrations.vllm.structural_tags import LeftToVllm, StructuralTag
 from tests.support.outputs import takes, takes_prompt, vocabulary_with
 
 TEXTS = ["".join(text) for size in range(7) for text in itertools.product("ab<", repeat=size)]
+CALL = {"begin": "<a", "content": {"type": "any_text"}, "end": "."}
 COMPILER = xgrammar.GrammarCompiler(
     xgrammar.TokenizerInfo([bytes([b]) for b in range(256)] + [b""], stop_token_ids=[256])
 )
@@ -126,6 +127,9 @@ def test_the_older_form_and_control_tokens():
         {"type": "json_schema", "json_schema": {}, "excludes": ["x"]},
         {"type": "token", "token": "a"},
         {"type": "const_string", "value": "bye<|end|>"},
+        {"type": "triggered_tags", "triggers": ["<a"], "tags": [CALL], "excludes": ["a"]},
+        {"type": "triggered_tags", "triggers": ["<a"], "tags": [CALL], "excludes": ["b<a"]},
+        {"type": "triggered_tags", "triggers": ["<a", "b<a"], "tags": [CALL]},
     ],
 )
 def test_nothing_is_dropped(form):
