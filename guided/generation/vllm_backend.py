@@ -6,26 +6,25 @@ from typing import Any
 from uuid import uuid4
 
 from vllm import SamplingParams
+from vllm.exceptions import VLLMValidationError
 from vllm.sampling_params import RequestOutputKind
 
 from guided.errors import GuidedError, UsageError
 from guided.generation.completion import Completion
 from guided.generation.options import Options
-from guided.integrations.vllm.processor import GuidedLogitsProcessor
+from guided.integrations.vllm import processor
 from guided.matching.bitmask import new_bitmask
 from guided.vocabulary import Vocabulary
-
-_PROCESSOR = "guided.integrations.vllm:GuidedLogitsProcessor"
 
 
 class VllmBackend:
     def __init__(self, llm: Any) -> None:
         self._engine = llm.llm_engine
         model_config = self._engine.model_config
-        if not any(map(_is_guided, model_config.logits_processors or ())):
+        if not processor.is_named(model_config):
             raise UsageError(
                 "this LLM was started without guided's logits processor; add to vllm.LLM(...): "
-                f'logits_processors=["{_PROCESSOR}"]'
+                f'logits_processors=["{processor.NAME}"]'
             )
         self.tokenizer = llm.get_tokenizer()
         self.vocabulary = Vocabulary.load(self.tokenizer)
@@ -48,9 +47,7 @@ class VllmBackend:
         running: dict[str, Completion] = {}
         try:
             for completion in completions:
-                request = uuid4().hex
-                prompt = {"type": "token", "prompt_token_ids": completion.prompt}
-                self._engine.add_request(request, prompt, self._params(completion, options))
+                request = self._submit(completion, options)
                 running[request], self._inboxes[request] = completion, inbox
             while running:
                 while not inbox:
@@ -65,6 +62,16 @@ class VllmBackend:
                 yield grown
         finally:
             self._release(list(running))
+
+    def _submit(self, completion: Completion, options: Options) -> str:
+        request, prompt = uuid4().hex, {"type": "token", "prompt_token_ids": completion.prompt}
+        try:
+            self._engine.add_request(request, prompt, self._params(completion, options))
+        except VLLMValidationError as error:
+            if isinstance(error.__cause__, GuidedError):
+                raise error.__cause__ from None
+            raise UsageError(f"vLLM refused the request: {error}") from error
+        return request
 
     def _params(self, completion: Completion, options: Options) -> Any:
         return SamplingParams(
@@ -104,9 +111,3 @@ class VllmBackend:
             del self._inboxes[request]
         if requests:
             self._engine.abort_request(requests)
-
-
-def _is_guided(processor: object) -> bool:
-    if isinstance(processor, type):
-        return issubclass(processor, GuidedLogitsProcessor)
-    return str(processor).endswith(":GuidedLogitsProcessor")

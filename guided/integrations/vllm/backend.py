@@ -20,11 +20,12 @@ from guided.vocabulary import Vocabulary
 
 logger = init_logger("vllm.guided")
 
-_UNCARRIED_OPTIONS = (
-    "whitespace_pattern",
-    "disable_any_whitespace",
-    "disable_additional_properties",
-)
+_UNCARRIED_OPTIONS = {
+    "whitespace_pattern": None,
+    "disable_any_whitespace": False,
+    "disable_additional_properties": False,
+}
+"""Each with its value when it is not set."""
 
 
 def admit(params: Any, model_config: Any, config: Any, tokenizer: Any) -> bool:
@@ -34,8 +35,8 @@ def admit(params: Any, model_config: Any, config: Any, tokenizer: Any) -> bool:
         return False
     if request.json_object is False:
         return False  # vLLM says what is wrong
-    for option in _UNCARRIED_OPTIONS:
-        if getattr(request, option) and not getattr(config, option, False):
+    for option, unset in _UNCARRIED_OPTIONS.items():
+        if getattr(request, option) not in (unset, getattr(config, option, unset)):
             raise UnsupportedError(
                 f"vLLM does not pass a request's {option} on to any backend; leave it out, and use "
                 "the schema or the server's --structured-outputs-config"
@@ -44,13 +45,15 @@ def admit(params: Any, model_config: Any, config: Any, tokenizer: Any) -> bool:
     try:
         _guide(Vocabulary.load(tokenizer), config, *get_structured_output_key(request))
     except LeftToVllm as reason:
-        logger.warning("guided leaves this request to vLLM's own engine: it is %s.", reason)
+        logger.warning_once("guided leaves to vLLM's own engine %s.", str(reason))
         return False
     request._backend, request._backend_was_auto = "xgrammar", True
     return True
 
 
 def _guide(vocabulary: Vocabulary, config: Any, kind: Any, spec: str) -> Guide:
+    if config.disable_additional_properties and kind.name in ("JSON", "STRUCTURAL_TAG"):
+        raise LeftToVllm("a schema under the server's disable_additional_properties")
     whitespace = "compact" if config.disable_any_whitespace else "flexible"
     return guide_for(vocabulary, kind.name.lower(), spec, whitespace)
 
@@ -66,8 +69,7 @@ class GuidedBackend(StructuredOutputBackend):  # type: ignore[misc]
         config = self.vllm_config.structured_outputs_config
         try:
             guide = _guide(self._vocabulary, config, request_type, grammar_spec)
-        except LeftToVllm as reason:
-            logger.info_once("guided passes to xgrammar %s.", str(reason))
+        except LeftToVllm:
             return self._xgrammar.compile_grammar(request_type, grammar_spec, stop_token_ids)
         return GuidedGrammar(guide, stop_tokens_within(self._vocabulary, stop_token_ids))
 
@@ -118,7 +120,7 @@ class GuidedGrammar(StructuredOutputGrammar):  # type: ignore[misc]
                 return fill_row(self._matcher, self._size, rows, batch_index)
             except Exception:
                 self._fail()
-        allow_only(self._stop_tokens[0], rows, batch_index)
+        allow_only(min(self._stop_tokens, default=0), rows, batch_index)
 
     def is_terminated(self) -> bool:
         return self._matcher.is_finished

@@ -22,7 +22,7 @@ from guided.matching.guide import Guide, compile
 from guided.vocabulary import Vocabulary
 
 _CACHE_SIZE = 8_000_000
-"""Characters of constraints as they were sent, plus their lowered size."""
+"""Characters of constraints as they were sent, plus their lowered size and shortest ending."""
 _ENTRY_SIZE = 2000
 _LLGUIDANCE_SYNTAX = re.compile(
     r"%(json|llguidance|regex|lark)\b|\s<[^\s<>]+>|\w\[(lazy|stop|suffix|max_tokens|capture)\b"
@@ -33,15 +33,25 @@ _guides = LRUCache(_CACHE_SIZE, getsizeof=lambda entry: entry[1])
 _lock = Lock()
 
 
-def guide_for(vocabulary: Vocabulary, kind: str, spec: str, whitespace: str = "flexible") -> Guide:
+def guide_for(
+    vocabulary: Vocabulary,
+    kind: str,
+    spec: str,
+    whitespace: str = "flexible",
+    *,
+    for_budgets: bool = False,
+) -> Guide:
     """Safe to call from several threads. Raises `LeftToVllm` for a kind that is not implemented."""
-    key = (vocabulary, kind, spec, whitespace)
+    key = (vocabulary, kind, spec, whitespace, for_budgets)
     with _lock:
         entry: tuple[Guide, int] | None = _guides.get(key)
     if entry is None:
-        limits, constraint = server_limits(), _constraint(*key)
-        guide = compile(constraint, vocabulary, limits=limits)
-        entry = (guide, min(_ENTRY_SIZE + len(spec) + constraint.lower(limits).size, _CACHE_SIZE))
+        constraint = _constraint(vocabulary, kind, spec, whitespace)
+        guide = compile(constraint, vocabulary, limits=server_limits())
+        size = _ENTRY_SIZE + len(spec) + guide.fragment.size
+        if for_budgets:  # the guide then keeps an ending, which is long for `a{900000}`
+            size += guide.min_tokens
+        entry = (guide, min(size, _CACHE_SIZE))
         with _lock:
             _guides[key] = entry
     return entry[0]

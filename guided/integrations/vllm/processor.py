@@ -1,7 +1,9 @@
 """A logits processor for vLLM. It runs in each worker that samples, and shares nothing."""
 
-import json
-from functools import cached_property
+import sys
+from contextlib import suppress
+from functools import cached_property, partial
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -10,18 +12,26 @@ from vllm.logger import init_logger
 from vllm.tokenizers import cached_tokenizer_from_config
 from vllm.v1.worker.gpu.sample.logits_processor import LogitsProcessor
 
-from guided.errors import UsageError
+from guided.errors import LimitError, UnsupportedError, UsageError
 from guided.integrations.rows import Row
+from guided.integrations.vllm.arguments import KINDS, Arguments, read_arguments
 from guided.integrations.vllm.guides import guide_for
 from guided.integrations.vllm.masks import allow_only, fill_row, stop_tokens_within
 from guided.integrations.vllm.plugin import admit_with
+from guided.integrations.vllm.structural_tags import LeftToVllm
 from guided.matching.bitmask import apply_bitmask, new_bitmask
+from guided.matching.guide import Guide
 from guided.vocabulary import Vocabulary
 
 logger = init_logger("vllm.guided")
 
-_KINDS = {f"guided_{kind}": kind for kind in ("regex", "json", "choice", "grammar", "constraint")}
-_LEADING_SPACE = "guided_leading_space"
+NAME = "guided.integrations.vllm:GuidedLogitsProcessor"
+
+_OVERRIDES = {
+    "thinking_token_budget": "send a Reasoning with max_tokens as guided_constraint",
+    "trace_decode_token_ids": "leave one of them out",
+}
+"""Settings by which vLLM picks tokens after every processor has run, and what to do instead."""
 _LAST_RESORT = -1e6
 """The logit of a token that another setting bans. It wins only if the mask leaves no other."""
 
@@ -34,9 +44,9 @@ class GuidedLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
     """
 
     def __init__(self, vllm_config: Any, req_states: Any) -> None:
-        model_config = vllm_config.model_config
-        self._vocabulary = _vocabulary_of(cached_tokenizer_from_config(model_config))
-        self._context = model_config.max_model_len
+        self._model_config = vllm_config.model_config
+        self._vocabulary = _vocabulary_of(cached_tokenizer_from_config(self._model_config))
+        self._sees_every_step = not vllm_config.parallel_config.enable_batch_sharded_sampling
         self._states = req_states
         self._sequences: dict[int, _Sequence] = {}
         self._bitmask = new_bitmask(req_states.max_num_reqs, req_states.vocab_size)
@@ -47,16 +57,15 @@ class GuidedLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
 
     @classmethod
     def validate_params(cls, sampling_params: Any) -> None:
-        _requested(sampling_params)
+        read_arguments(sampling_params)
 
     def add_request(self, req_idx: int, sampling_params: Any) -> bool:
         self._sequences.pop(req_idx, None)  # nothing says when a slot is vacated
-        if not any(name in _KINDS for name in sampling_params.extra_args or ()):
+        if KINDS.keys().isdisjoint(sampling_params.extra_args or ()):
             return False
         prompt_length = int(self._states.prompt_len.np[req_idx])
-        self._sequences[req_idx] = _Sequence(
-            sampling_params, self._vocabulary, prompt_length, self._context - prompt_length
-        )
+        room = self._model_config.max_model_len - prompt_length  # vLLM may fit it after loading
+        self._sequences[req_idx] = _Sequence(sampling_params, self._vocabulary, prompt_length, room)
         return True
 
     def apply(self, logits: torch.Tensor, ctx: Any) -> torch.Tensor:
@@ -64,12 +73,16 @@ class GuidedLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
             return logits
         if len(logits) > len(self._bitmask):  # drafts have rows of their own
             self._bitmask = new_bitmask(len(logits), self._states.vocab_size)
-        layout = [column.long() for column in (ctx.expanded_idx_mapping, ctx.pos, ctx.input_ids)]
-        for row, (slot, position, token) in enumerate(torch.stack(layout, 1).tolist()):
+        columns = (ctx.expanded_idx_mapping, ctx.pos, ctx.input_ids, ctx.expanded_local_pos)
+        layout = torch.stack([column.long() for column in columns], 1).tolist()
+        for row, (slot, position, token, drafts) in enumerate(layout):
             sequence = self._sequences.get(slot)
             if sequence is None:
                 self._bitmask[row] = -1
                 continue
+            if not (drafts or self._sees_every_step):
+                sequence.forget_drafts()
+            sequence.drafts = drafts
             self._fill(row, sequence, slot, position, token)
             if sequence.has_bans:
                 logits[row].clamp_(min=_LAST_RESORT)
@@ -94,6 +107,8 @@ class _Sequence:
 
     def __init__(self, params: Any, vocabulary: Vocabulary, prompt_length: int, room: int) -> None:
         self.has_failed = False
+        self.drafts = 0
+        """How many of the last tokens that it saw were drafts."""
         self.has_bans = bool(params.min_tokens or params.bad_words or params.allowed_token_ids)
         self._params = params
         self._vocabulary = vocabulary
@@ -105,16 +120,22 @@ class _Sequence:
 
     @cached_property
     def row(self) -> Row:
-        guide = guide_for(self._vocabulary, *_requested(self._params)[0])
-        # vLLM counts the stop token. A limit that no valid text fits in only cuts the text off.
-        budgets = (self._max_tokens - 1, self._max_tokens)
-        return Row(
-            guide.matcher(
-                max_tokens=next((size for size in budgets if size >= guide.min_tokens), None),
-                stop_tokens=self.stop_tokens,
-                leading_space=bool(self._params.extra_args.get(_LEADING_SPACE)),
-            )
+        arguments = read_arguments(self._params)
+        assert arguments is not None
+        start = partial(
+            _guide(self._vocabulary, arguments).matcher,
+            stop_tokens=self.stop_tokens,
+            leading_space=arguments.leading_space,
         )
+        # vLLM counts the stop token. A limit that no valid text fits in only cuts the text off.
+        for budget in (self._max_tokens - 1, self._max_tokens):
+            with suppress(LimitError):
+                return Row(start(max_tokens=budget))
+        return Row(start())
+
+    def forget_drafts(self) -> None:
+        """Another worker may have sampled the step that showed which of them stand."""
+        self._length = max(self._length - self.drafts, 0)
 
     def move_to(self, position: int, token: int, all_tokens: torch.Tensor, slot: int) -> bool:
         """Takes `token` as the last one, at `position`. False if no valid text starts so."""
@@ -123,7 +144,7 @@ class _Sequence:
         start = self._prompt_length
         length = min(max(position + 1 - start, 0), len(self._output))
         unchanged = min(self._length, max(length - 1, 0))
-        if unchanged < length - 1:  # it is back from preemption
+        if unchanged < length - 1:  # it is back from preemption, or from another worker
             earlier = all_tokens[slot, start + unchanged : start + length - 1]
             self._output[unchanged : length - 1] = earlier.tolist()
         if length:
@@ -133,33 +154,41 @@ class _Sequence:
         return self.row.taken == length or self.row.matcher.is_finished
 
 
-def _requested(params: Any) -> list[tuple[str, str]]:
-    """The kind and the text of the request's constraint, if it has one."""
-    given = {
-        name: value
-        for name, value in (params.extra_args or {}).items()
-        if name.startswith("guided_")
-    }
-    given.pop(_LEADING_SPACE, None)
-    if unknown := given.keys() - _KINDS.keys():
-        raise UsageError(f"{min(unknown)!r:.60} is unknown; use one of {', '.join(_KINDS)}")
-    if len(given) + (params.structured_outputs is not None) > 1:
+def is_named(model_config: Any) -> bool:
+    """Whether vLLM was started with this processor, or with a subclass."""
+    return any(
+        issubclass(resolve_name(named) if isinstance(named, str) else named, GuidedLogitsProcessor)
+        for named in model_config.logits_processors or ()
+    )
+
+
+def admit(params: Any, model_config: Any, structured_outputs_config: Any, tokenizer: Any) -> bool:
+    """Compiles in the front end too: only there can a bad constraint still be refused."""
+    arguments = read_arguments(params)
+    if arguments is None:
+        return False
+    if not is_named(model_config):
         raise UsageError(
-            f"{', '.join(given)}: a request takes one constraint, counting structured outputs and "
-            "tools; combine several in one guided_constraint"
+            f"guided_{arguments.kind} needs guided's logits processor; use structured_outputs, or "
+            f"start vLLM with --logits-processors {NAME}"
         )
-    return [(_KINDS[name], _as_text(name, value)) for name, value in given.items()]
+    if model_config.is_diffusion:
+        raise UnsupportedError("a diffusion model takes no constraint; leave it out")
+    for setting, remedy in _OVERRIDES.items():
+        if getattr(params, setting) is not None:
+            raise UnsupportedError(f"{setting} would override guided_{arguments.kind}; {remedy}")
+    guide = _guide(_vocabulary_of(tokenizer), arguments)
+    guide.matcher(max_tokens=sys.maxsize, leading_space=arguments.leading_space)
+    return False
 
 
-def _as_text(name: str, value: object) -> str:
-    if isinstance(value, str):
-        return value
-    if _KINDS[name] in ("regex", "grammar"):
-        raise UsageError(f"{name} must be a string, not {type(value).__name__}")
+def _guide(vocabulary: Vocabulary, arguments: Arguments) -> Guide:
     try:
-        return json.dumps(value)
-    except (TypeError, ValueError, RecursionError) as error:
-        raise UsageError(f"{name} must be JSON, or JSON text ({error})") from None
+        return guide_for(vocabulary, arguments.kind, arguments.spec, for_budgets=True)
+    except LeftToVllm as reason:
+        raise UnsupportedError(
+            f"only vLLM's own engine serves {reason}; send it in structured_outputs"
+        ) from None
 
 
 def _vocabulary_of(tokenizer: Any) -> Vocabulary:
@@ -168,12 +197,4 @@ def _vocabulary_of(tokenizer: Any) -> Vocabulary:
     return Vocabulary.load(tokenizer)
 
 
-def _admit(params: Any, model_config: Any, structured_outputs_config: Any, tokenizer: Any) -> bool:
-    """Compiles in the front end too: only there can a bad constraint still be refused."""
-    for kind, spec in _requested(params):
-        guide = guide_for(_vocabulary_of(tokenizer), kind, spec)
-        guide.matcher(max_tokens=guide.min_tokens)
-    return False
-
-
-admit_with(_admit)
+admit_with(admit)

@@ -58,6 +58,27 @@ def test_a_bad_constraint_is_refused_before_the_engine_sees_it(llm):
             llm.generate("x", params)
 
 
+def test_the_processors_arguments_are_refused_without_it(llm, monkeypatch):
+    monkeypatch.setattr(llm.llm_engine.model_config, "logits_processors", None)
+    with pytest.raises(VLLMValidationError, match=f"--logits-processors {PROCESSOR}"):
+        llm.generate("x", SamplingParams(extra_args={"guided_regex": "a"}))
+
+
+def test_a_trace_cannot_override_the_processor(llm):
+    params = SamplingParams(extra_args={"guided_regex": "a"}, trace_decode_token_ids=[9])
+    with pytest.raises(VLLMValidationError, match="would override guided_regex"):
+        llm.generate("x", params)
+
+
+def test_model_wrap_raises_guideds_errors(llm):
+    model = guided.Model.wrap(llm)
+    deep = guided.Regex("(" * 110 + "a" + ")" * 110)
+    guide = guided.compile(deep, model.vocabulary, limits=guided.Limits(max_depth=200))
+    with pytest.raises(guided.LimitError, match="max_depth"):
+        model.generate_batch(["x", "y"], [guided.Regex("a"), guide])
+    assert not llm.llm_engine.has_unfinished_requests()
+
+
 def test_model_wrap_gives_results_within_a_budget(llm):
     digit, pet = guided.Model.wrap(llm).generate_batch(
         ["A number: ", [{"role": "user", "content": "A pet?"}]],

@@ -6,14 +6,16 @@ import sys
 from types import SimpleNamespace
 
 import pytest
+from vllm import SamplingParams
 from vllm.config import StructuredOutputsConfig
+from vllm.sampling_params import StructuredOutputsParams
 from vllm.v1 import structured_output
 from vllm.v1.structured_output.backend_types import StructuredOutputOptions
 from vllm.v1.structured_output.utils import allocate_token_bitmask
 
 import guided
-from guided.integrations.vllm import plugin
-from guided.integrations.vllm.backend import GuidedBackend
+from guided.integrations.vllm import guides, plugin
+from guided.integrations.vllm.backend import GuidedBackend, admit
 from guided.integrations.vllm.guides import guide_for
 from guided.integrations.vllm.structural_tags import LeftToVllm
 from guided.matching.bitmask import set_tokens
@@ -76,6 +78,22 @@ def test_the_servers_whitespace_setting_holds(byte_vocabulary):
     settings = {"backend": "xgrammar", "disable_any_whitespace": True}
     grammar = grammar_of(byte_vocabulary, "JSON_OBJECT", "", **settings)
     assert bytes(grammar.validate_tokens(list(b'{"a": 1}'))) == b'{"a":'
+
+
+def test_schemas_are_left_to_vllm_if_the_server_closes_objects(byte_vocabulary):
+    config = StructuredOutputsConfig(backend="guidance", disable_additional_properties=True)
+
+    def is_taken(**constraint):
+        params = SamplingParams(structured_outputs=StructuredOutputsParams(**constraint))
+        return admit(params, SimpleNamespace(is_diffusion=False), config, byte_vocabulary)
+
+    assert is_taken(regex="a") and not is_taken(json={"properties": {"a": {}}})
+
+
+def test_the_cache_counts_the_ending_that_a_guide_keeps(byte_vocabulary):
+    before = guides._guides.currsize
+    guide_for(byte_vocabulary, "regex", "a{50000}", for_budgets=True)
+    assert guides._guides.currsize - before > 50_000
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import openai
 import pytest
@@ -150,6 +151,8 @@ def test_settings_that_ban_every_allowed_token_harm_nobody(server):
     assert chat(server, stop_token_ids=[one], **ones).choices[0].finish_reason == "length"
     with pytest.raises(openai.InternalServerError):
         chat(server, stop_token_ids=[one], structured_outputs={"regex": "11"})
+    with pytest.raises(openai.InternalServerError):
+        chat(server, allowed_token_ids=[two], temperature=0, structured_outputs={"regex": "11"})
     assert text_of(chat(server, **ones)) == "11"
 
 
@@ -163,6 +166,14 @@ def test_settings_that_ban_every_allowed_token_harm_nobody(server):
         ({"structured_outputs": {"json": {"type": "integer", "minimum": 2, "maximum": 1}}}, "no "),
         ({"structured_outputs": {"json": "{"}}, "not JSON"),
         ({"structured_outputs": {"json": {}, "whitespace_pattern": " "}}, "leave it out"),
+        ({"structured_outputs": {"json": {}, "whitespace_pattern": ""}}, "leave it out"),
+        ({"structured_outputs": {"regex": "a"}, "use_beam_search": True}, "beam search"),
+        ({"tools": TOOLS, "tool_choice": "required", "use_beam_search": True}, "beam search"),
+        ({"vllm_xargs": {"guided_regex": "a"}, "use_beam_search": True}, "beam search"),
+        ({"vllm_xargs": {"guided_regex": "a"}, "thinking_token_budget": 2}, "send a Reasoning"),
+        ({"vllm_xargs": {"guided_regex": "a", "guided_leading_space": "no"}}, "1 or 0"),
+        ({"vllm_xargs": {"guided_grammar": "start: %json {}"}}, "send it in structured_outputs"),
+        ({"guided_regex": "a"}, "put it in vllm_xargs"),
         ({"structured_outputs": {"grammar": "root ::= missing"}}, "line 1"),
         ({"vllm_xargs": {"guided_regex": "a(b"}}, "offset 1"),
         ({"vllm_xargs": {"guided_regex": 3}}, "must be a string"),
@@ -176,14 +187,30 @@ def test_settings_that_ban_every_allowed_token_harm_nobody(server):
         ),
     ],
 )
-def test_a_bad_constraint_is_a_400_with_our_message(server, body, message):
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_bad_constraint_is_a_400_with_our_message(server, body, message, stream):
     with pytest.raises(openai.BadRequestError, match=f"(?i){message}"):
-        chat(server, **body)
+        chat(server, stream=stream, **body)
 
 
-def test_a_stream_is_refused_in_its_first_event(server):
-    with pytest.raises(openai.APIError, match="offset 1"):
-        list(chat(server, stream=True, structured_outputs={"regex": "a(b"}))
+@pytest.mark.filterwarnings("ignore:deprecated")  # openai says so of completions
+@pytest.mark.parametrize("way", ["structured_outputs", "vllm_xargs"])
+def test_every_endpoint_refuses_a_stream_before_it_starts(server, way):
+    def body(pattern):
+        return {way: {"guided_regex" if way == "vllm_xargs" else "regex": pattern}}
+
+    completions = partial(server.client.completions.create, model="m", prompt="x", stream=True)
+    responses = partial(server.client.responses.create, model="m", input="x", stream=True)
+    for create in (completions, responses):
+        with pytest.raises(openai.BadRequestError, match="offset 1"):
+            create(extra_body=body("a(b"))
+    chunks = completions(prompt="</think>", extra_body=body("12"))
+    assert "".join(chunk.choices[0].text for chunk in chunks) == "12"
+    assert list(responses(extra_body=body("12")))[-1].response.output_text == "12"
+
+
+def test_an_unconstrained_beam_search_is_untouched(server):
+    assert len(chat(server, use_beam_search=True, n=2, max_tokens=2).choices) == 2
 
 
 def test_a_limit_passed_in_mid_output_fails_only_that_request(server):
@@ -207,4 +234,4 @@ def test_what_is_not_implemented_goes_to_vllms_own_engine(server):
     tag = {"type": "structural_tag", "format": form}
     response = chat(server, response_format=tag, max_tokens=20, logit_bias=COMPACT)
     assert response.choices[0].message.content.lstrip().startswith("<param")
-    assert "leaves this request to vLLM's own engine" in server.log.read_text()
+    assert "guided leaves to vLLM's own engine a structural tag" in server.log.read_text()
