@@ -13,7 +13,7 @@ class Limits:
     """Nesting of groups, subschemas or composed parts, as written."""
     max_compile_work: int = 5_000_000
     """Engine operations in one compilation."""
-    max_step_work: int = 5_000_000
+    max_step_work: int = 8_000_000
     """Engine operations in one mask or one advance."""
 
     def __post_init__(self) -> None:
