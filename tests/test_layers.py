@@ -30,7 +30,7 @@ def layers_imported(path):
         elif isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == "guided":
             names = [f"guided.{node.attr}"]
         for name in names:
-            if name.startswith("guided."):
+            if name.startswith("guided.") and name != "guided.__version__":
                 first = name.split(".")[1]
                 yield guided._HOMES.get(first, first).split(".")[0]
 

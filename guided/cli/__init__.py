@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+import guided
 from guided.errors import GuidedError
 
 # Each module has `add_commands(subparsers)`, and imports what is heavy only when its command runs.
@@ -24,6 +25,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="guided", description="Exact, fast constrained decoding for language models."
     )
+    parser.add_argument("--version", action="version", version=f"guided {guided.__version__}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in _COMMAND_MODULES:
         import_module(f"guided.cli.{name}").add_commands(subparsers)

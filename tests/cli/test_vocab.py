@@ -3,6 +3,7 @@ import os
 import struct
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
@@ -151,3 +152,9 @@ def test_help_loads_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "vocab" in result.stdout and "argparse" in imported
     assert imported.isdisjoint({"numba", "torch"})
+
+
+def test_version(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"guided {version('guided-decoding')}\n"
