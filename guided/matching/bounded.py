@@ -9,6 +9,7 @@ from guided.engine.calls import CAPPED, FINISHED, NO_LIMIT
 from guided.engine.engine import Settings, listed
 from guided.matching.bitmask import allow, as_array
 from guided.matching.matcher import Matcher, Trail, checked_ending, only_stop_text, rewound
+from guided.matching.witness import Witness, linked, tokens_of
 
 if TYPE_CHECKING:
     from guided.matching.guide import Guide
@@ -34,12 +35,12 @@ class BoundedMatcher(Matcher):
         settings: Settings,
         leading_space: bool,
         budget: int,
-        witness: tuple[int, ...],
+        ending: tuple[int, ...],
     ) -> None:
         super().__init__(guide, settings, leading_space)
         self._batch_context = 0
         self._narrowed = False
-        caps = _NO_CAP
+        witness, caps = linked(ending), _NO_CAP
         if self._trail[0] & CAPPED:
             witness, caps = self._under_cap(None, witness, *caps)
         self._counts: Trail = (budget, witness, caps, False, None)
@@ -74,9 +75,9 @@ class BoundedMatcher(Matcher):
         if after & FINISHED:
             witness = ()
         elif witness and token == witness[0]:
-            witness = witness[1:]
+            witness = witness[1]
         else:
-            witness = None if room == 0 and witness else self._proof(token, left)
+            witness = None if room == 0 and witness else self._proof(token, left, witness)
             if witness is None:
                 return False
         caps = _NO_CAP
@@ -107,9 +108,9 @@ class BoundedMatcher(Matcher):
 
     def ending(self) -> list[int]:
         _, witness, *_ = self._counts
-        return [] if self.can_stop else list(witness) or super().ending()
+        return [] if self.can_stop else tokens_of(witness) or super().ending()
 
-    def _proof(self, token: int, left: int) -> tuple[int, ...] | None:
+    def _proof(self, token: int, left: int, earlier: Witness) -> Witness | None:
         """The witness after a token, or None if the budget does not allow the token."""
         if left == NO_LIMIT:
             return ()
@@ -117,11 +118,11 @@ class BoundedMatcher(Matcher):
             proof = listed(calls.ending_after, self._context, self._trail[0], token, left - 1)
         except Interrupt:
             proof = self.call(lambda *state: listed(calls.ending_after, *state, token, left - 1))
-        return None if proof is None else tuple(proof)
+        return None if proof is None else linked(proof, earlier)
 
     def _under_cap(
-        self, token: int | None, witness: tuple[int, ...], last_cap: int, last_room: int
-    ) -> tuple[tuple[int, ...], tuple[int, int]]:
+        self, token: int | None, witness: Witness, last_cap: int, last_room: int
+    ) -> tuple[Witness, tuple[int, int]]:
         """The witness, cap and room after a token, or at the start, in a state that is capped."""
 
         def after(context: int, handle: int) -> tuple[int, int]:
@@ -133,5 +134,6 @@ class BoundedMatcher(Matcher):
             cap = self.call(lambda *state: calls.token_cap(*after(*state)))
         room = max(last_room - 1, 0) if cap == last_cap else cap
         if not (room or witness):
-            witness = checked_ending(self.call(lambda *state: listed(calls.ending, *after(*state))))
+            ending = self.call(lambda *state: listed(calls.ending, *after(*state)))
+            witness = linked(checked_ending(ending))
         return witness, (cap, room)

@@ -127,7 +127,7 @@ class Matcher:
 
     def ending(self) -> list[int]:
         """The tokens of a short valid ending, without the stop token."""
-        return list(checked_ending(self.call(lambda *state: listed(calls.ending, *state))))
+        return checked_ending(self.call(lambda *state: listed(calls.ending, *state)))
 
     def forced_tokens(self) -> list[int]:
         """The tokens that must come next, as the tokenizer would split them. A tail that a longer
@@ -181,10 +181,10 @@ class Matcher:
         self._trail = trail
 
 
-def checked_ending(tokens: list[int] | None) -> tuple[int, ...]:
+def checked_ending(tokens: list[int] | None) -> list[int]:
     if tokens is None:
         raise LimitError("the constraint's shortest text is too long to write; lower its counts")
-    return tuple(tokens)
+    return tokens
 
 
 def only_stop_text() -> UsageError:

@@ -1,5 +1,6 @@
 import json
 import random
+import tracemalloc
 
 import pytest
 
@@ -93,3 +94,21 @@ def test_an_ending_repeats_no_forgotten_name(tekken):
             assert guide.accepts(tekken.decode(matcher.tokens + matcher.ending()))
             wandering = rng.choice(matcher.allowed_tokens())
             assert matcher.advance(rng.choice([wandering, matcher.ending()[0]]))
+
+
+@pytest.mark.parametrize("letter", "ab")
+def test_memory_grows_only_with_the_tokens_taken(letter):
+    """The ending is all "a"; each "b" needs a new one."""
+    vocabulary, length = toy_vocabulary(["a", "b", "c" * 8, "ab"]), 1000
+    matcher = guided.compile(guided.Regex(f"[ab]{{{length}}}c{{8}}"), vocabulary).matcher(
+        max_tokens=length + 1
+    )
+    tracemalloc.start()
+    try:
+        assert all(matcher.advance("ab".index(letter)) for _ in range(length))
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert held < 500 * length
+    matcher.rollback(2)
+    assert matcher.ending() == [0, 0, 2]
