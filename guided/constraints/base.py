@@ -95,17 +95,7 @@ class Constraint(ABC):
     @staticmethod
     def from_json(text: str) -> "Constraint":
         try:
-            return Constraint.from_dict(json.loads(text))
-        except json.JSONDecodeError as error:
-            raise InvalidConstraintError(
-                f"{error.msg}; make a constraint's JSON form with to_json()",
-                line=error.lineno,
-                column=error.colno,
-            ) from None
-        except (TypeError, UnicodeDecodeError):
-            raise InvalidConstraintError(
-                "from_json takes JSON text; from_dict takes a dict"
-            ) from None
+            return Constraint.from_dict(_read_json(text))
         except RecursionError:
             raise Limits().exceeded("max_depth") from None
 
@@ -132,6 +122,21 @@ _KINDS = (
     *("Regex", "Choice", "Fsm", "JsonSchema", "Lark", "Gbnf"),
     *("Concat", "Either", "Repeat", "Exactly", "Text", "Token", "Tools", "Reasoning"),
 )
+
+
+def _read_json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InvalidConstraintError(
+            f"{error.msg}; make a constraint's JSON form with to_json()",
+            line=error.lineno,
+            column=error.colno,
+        ) from None
+    except TypeError:
+        raise InvalidConstraintError("from_json takes JSON text; from_dict takes a dict") from None
+    except ValueError as error:
+        raise InvalidConstraintError(f"the JSON form cannot be read ({error})") from None
 
 
 def as_constraint(source: Any) -> Constraint:

@@ -59,7 +59,7 @@ def text_through_marker(
     endings = [
         text[:-size]
         for text in excluded
-        for size in range(1, min(len(text), len(spelling)))
+        for size in range(1, min(len(text), len(spelling) + 1))
         if text.endswith(spelling[:size])
     ]
     return program.unit(program.sequence(_avoiding(program, excluded, endings), marker))

@@ -9,7 +9,9 @@ import pytest
 
 import guided
 from guided import Concat, Either, Exactly, Regex, Repeat, Text, Token
+from guided.constraints.free_text import text_through_marker
 from tests.support.outputs import takes, takes_prompt, vocabulary_with
+from tests.support.programs import Written
 
 TEXTS = ["".join(text) for size in range(6) for text in itertools.product("abé", repeat=size)]
 
@@ -157,3 +159,17 @@ def test_counts_may_be_numpy_integers():
 def test_what_is_no_constraint_gets_advice(byte_vocabulary, mistake, advice):
     with pytest.raises(guided.InvalidConstraintError, match=advice):
         guided.compile(mistake, byte_vocabulary)
+
+
+@pytest.mark.parametrize("text", ["{", b"\xff\xfe\xfd", {}, "[" + "9" * 5000 + "]"], ids=range(4))
+def test_a_form_that_cannot_be_read_is_an_invalid_constraint(text):
+    with pytest.raises(guided.InvalidConstraintError, match="JSON"):
+        guided.Constraint.from_json(text)
+
+
+def test_a_marker_cannot_complete_an_excluded_text(byte_vocabulary):
+    guide = guided.compile(
+        Written(lambda p: text_through_marker(p, p.literal(b"<t>"), "<t>", ["x<t>"])),
+        byte_vocabulary,
+    )
+    assert guide.accepts("xy<t>") and not guide.accepts("yx<t>")
