@@ -50,7 +50,10 @@ class Numbers(NamedTuple):
         if other.among is not None:
             return other.meet(self)
         lower, upper = max(self.lower, other.lower), min(self.upper, other.upper)
-        steps, not_steps = joined(self.steps, other.steps), joined(self.not_steps, other.not_steps)
+        steps, not_steps = (
+            _joined(self.steps, other.steps),
+            _joined(self.not_steps, other.not_steps),
+        )
         if steps and not_steps:
             periods = {_period(part, steps): part for part in not_steps}
             if 1 in periods:
@@ -145,8 +148,8 @@ class Strings(NamedTuple):
 
     def meet(self, other: "Strings") -> "Strings | None":
         least, most = max(self.least, other.least), min(self.most, other.most)
-        patterns = joined(self.patterns, other.patterns)
-        not_patterns = joined(self.not_patterns, other.not_patterns)
+        patterns = _joined(self.patterns, other.patterns)
+        not_patterns = _joined(self.not_patterns, other.not_patterns)
         if least > most or (not_patterns and not set(patterns).isdisjoint(not_patterns)):
             return None
         if any(one.excludes(another) for one in self.patterns for another in other.patterns):
@@ -212,7 +215,7 @@ BARE_INTEGERS: Final = Numbers(steps=(ONE,), bare=True)
 ANY_STRING: Final = Strings()
 
 
-def joined(first: tuple[_Item, ...], second: tuple[_Item, ...]) -> tuple[_Item, ...]:
+def _joined(first: tuple[_Item, ...], second: tuple[_Item, ...]) -> tuple[_Item, ...]:
     return tuple(dict.fromkeys(first + second)) if first and second else first or second
 
 

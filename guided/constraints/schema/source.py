@@ -2,6 +2,7 @@
 
 import json
 import marshal
+import re
 from collections.abc import Mapping
 from decimal import Decimal
 from enum import Enum
@@ -9,6 +10,9 @@ from typing import Any
 
 from guided.errors import InvalidConstraintError
 from guided.limits import DEFAULT_LIMITS
+
+_SURROGATE_PAIR = re.compile(rb"\xed[\xa0-\xaf].\xed[\xb0-\xbf]", re.DOTALL)
+"""As marshal spells one. JSON pasted into Python source has such pairs, each for one character."""
 
 
 def snapshot(source: Any) -> Any:
@@ -18,9 +22,12 @@ def snapshot(source: Any) -> Any:
             return _parse(source)
         try:
             # Several times faster than any other deep copy, and parts that are shared stay so.
-            return marshal.loads(marshal.dumps(source))
+            dumped = marshal.dumps(source)
+            if b"\xed" not in dumped or not _SURROGATE_PAIR.search(dumped):
+                return marshal.loads(dumped)
         except ValueError:
-            return _plain(source, {})
+            pass
+        return _plain(source, {})
     except RecursionError:
         raise DEFAULT_LIMITS.exceeded("max_depth") from None
 
@@ -65,8 +72,10 @@ def _plain(value: Any, copies: dict[int, tuple[Any, Any]]) -> Any:
         copy = {_plain(key, copies): _plain(item, copies) for key, item in value.items()}
     elif isinstance(value, list | tuple):
         copy = [_plain(item, copies) for item in value]
+    elif isinstance(value, str):
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
     else:
-        kinds = (kind for kind in (bool, int, float, str, Decimal) if isinstance(value, kind))
+        kinds = (kind for kind in (bool, int, float, Decimal) if isinstance(value, kind))
         return next(kinds, lambda same: same)(value)
     copies[id(value)] = (value, copy)
     return copy

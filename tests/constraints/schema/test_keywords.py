@@ -81,6 +81,12 @@ CASES = [
     ),
     case("negated ones have all", {"not": {"const": "é"}}, ['"\\u00e8"'], ['"é"', '"\\u00E9"']),
     case("a lone surrogate", {"const": "\ud800"}, ['"\\ud800"'], ['""']),
+    case(
+        "a surrogate pair is one character",
+        {"properties": {"\ud83d\ude00": {"not": {"const": "\ud83d\ude00"}}}},
+        ['{"😀": 1}'],
+        ['{"😀": "😀"}', '{"\\ud83d\\ude00": 1, "😀": 1}'],
+    ),
     case("true is not 1", {"enum": [1, [0]]}, ["1.0", "[0.0]"], ["true", "[false]"]),
     case("many numbers", {"enum": list(range(0, 30_000, 3))}, ["0", "29997"], ["1", "30000"]),
     case(
