@@ -42,6 +42,16 @@ def add_all(words: Words, added: Words) -> None:
         words[at] |= added[at]
 
 
+@inline
+def remove_all(words: Words, removed: Words) -> bool:
+    """Says whether any of them was there."""
+    shared = 0
+    for at in range(len(removed)):
+        shared |= words[at] & removed[at]
+        words[at] &= ~removed[at]
+    return shared != 0
+
+
 @kernel
 def new_bitmap(arena: Arena) -> int:
     allocate(arena, -arena.pool_used % _LINE_WORDS)

@@ -23,11 +23,11 @@ from guided.engine.bitmaps import (
     has_bit,
     set_bit,
 )
+from guided.engine.budgets import costed_state
 from guided.engine.builder import Code, Text, build_program
 from guided.engine.derivatives import derive
 from guided.engine.endings import (
     after_token,
-    costed_state,
     ending_cost,
     push_ending,
 )

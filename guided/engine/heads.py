@@ -13,7 +13,7 @@ from guided.engine.kinds import FAR_COUNT, HUGE, UNBOUNDED, WITHOUT_EXITS
 from guided.engine.measures import far_count
 from guided.engine.recipes import COVERED, EXITS, WORST, paint, pop_recipe, push_item, push_recipe
 from guided.engine.runs import UNLIMITED, widest_run
-from guided.engine.scans import push_hits, scan
+from guided.engine.scans import UNWEIGHED, push_hits, scan
 from guided.engine.search import combine, settled
 from guided.engine.terms import data, either, intern, repeat, sequence, wrap
 from guided.engine.trie import pop_trie, push_suffix
@@ -77,7 +77,7 @@ def _recipe_of(arena: Arena, unit: int, with_exits: bool) -> int:
     if notes.head:
         return notes.head
     base, hits = arena.top, arena.hit_count
-    bitmap, worst = scan(arena, unit, 0, with_exits)
+    bitmap, worst = scan(arena, unit, 0, with_exits, UNWEIGHED)
     worst = max(worst, push_hits(arena, hits, bitmap))
     recipe = pop_recipe(arena, base, worst)
     if with_exits:

@@ -3,8 +3,8 @@
 from guided.engine import kinds
 from guided.engine.arena import Arena
 from guided.engine.bitmaps import Words, add_all, bitmap_at, new_bitmap
+from guided.engine.budgets import drop_unaffordable
 from guided.engine.derivatives import derive
-from guided.engine.endings import drop_unaffordable
 from guided.engine.fields import has, has_bytes, kind_of, shortest, wide_value
 from guided.engine.fronts import push_front
 from guided.engine.heads import head_recipe
@@ -26,7 +26,7 @@ from guided.engine.recipes import (
     push_recipe,
     section_of,
 )
-from guided.engine.scans import push_hits, push_suspects, scan
+from guided.engine.scans import UNWEIGHED, push_hits, push_suspects, scan
 from guided.engine.terms import data, sequence
 from guided.engine.trie import NO_SKIP, derive_token, walk
 from guided.terms.groups import ASCII_GROUP
@@ -142,7 +142,7 @@ def _is_shared(arena: Arena, head: int) -> bool:
 @kernel
 def _push_scan(arena: Arena, term: int, covered: int) -> int:
     hits = arena.hit_count
-    bitmap, worst = scan(arena, term, covered, False)
+    bitmap, worst = scan(arena, term, covered, False, UNWEIGHED)
     worst = max(worst, push_hits(arena, hits, bitmap))
     arena.hit_count = hits
     return worst
@@ -187,7 +187,7 @@ def _push_near_seen(arena: Arena, head: int, endless: int) -> int:
     """Suspects the tokens that finish a seen name or can lead only to one. Returns the longest way
     round the seen names after any other, but for tokens within the `endless` groups."""
     hits, longest = arena.hit_count, 0
-    scan(arena, arena.terms[head].b, endless, False)
+    scan(arena, arena.terms[head].b, endless, False, UNWEIGHED)
     for at in range(hits, arena.hit_count):
         node, seen = arena.nodes[arena.hits[at].node], arena.terms[arena.hits[at].state]
         token = arena.pool[node.start]

@@ -9,6 +9,7 @@ from guided.engine.arena import Arena
 from guided.engine.bitmaps import add_all, bitmap_at, new_bitmap
 from guided.engine.bits import lowest_bit
 from guided.engine.derivatives import derive
+from guided.engine.endings import ending_cost
 from guided.engine.fields import nullable, shortest, wide_value
 from guided.engine.fronts import CHARACTER_LEAVES, push_front
 from guided.engine.index import LONGEST_RUN
@@ -17,12 +18,13 @@ from guided.engine.kinds import CHARACTER, EVERY, FAIL, LITERAL, SOME
 from guided.engine.measures import BYTE_GROUPS, first_groups
 from guided.engine.stack import pop
 from guided.engine.terms import wide_data
-from guided.terms.groups import ALL_GROUPS, GROUP_COUNT
+from guided.terms.groups import ALL_GROUPS, GROUP_COUNT, PARTIAL
 
 UNLIMITED = 1 << 30
 NO_GROUPS = 0
 
 _CANDIDATES = 6
+_PARTIAL_BYTES = 3  # a token may end this far short of a whole character
 _FEW_TAILS = 1500  # walking to these costs less than ruling them out
 _TYPICAL_TOKEN = 12  # characters; longer runs take in few more tokens
 
@@ -88,9 +90,33 @@ def widest_run(arena: Arena, term: int) -> tuple[int, int, int]:
                 length, worst, left = _survives(arena, term, groups)
         score = _weight(arena, members) * min(length, _TYPICAL_TOKEN)
         if score > best_score:
-            best, best_score = (groups, length, worst), score
+            best, best_score = (groups, length, worst + _PARTIAL_BYTES), score
     arena.top = base
     return best
+
+
+@kernel
+def weighed_run(
+    arena: Arena, term: int, groups: int, length: int, limit: int
+) -> tuple[int, int, int]:
+    """As much of a run as leads to known states whose endings all fit the limit, or all do not.
+    Its bound counts tokens."""
+    worst = ending_cost(arena, term, limit)
+    fits = worst <= limit
+    if groups == NO_GROUPS or (arena.gappy and not fits):  # with gaps, each token gets a new look
+        return NO_GROUPS, 0, 0
+    groups = wide_data(arena, wide_value(arena, groups) & ~PARTIAL)
+    for taken in range(min(length, LONGEST_RUN)):
+        after = derive(arena, term, EVERY + groups)
+        if after != derive(arena, term, SOME + groups):
+            return groups, taken, worst
+        if after == term:
+            return groups, UNLIMITED, worst
+        cost = ending_cost(arena, after, limit)
+        if (cost <= limit) != fits:
+            return groups, taken, worst
+        term, worst = after, max(worst, cost)
+    return groups, min(length, LONGEST_RUN), worst
 
 
 @kernel

@@ -9,19 +9,22 @@ from guided.engine.jit import inline, kernel
 from guided.engine.kinds import FORGET, HAS_CHARACTER, HAS_UNKNOWN
 from guided.engine.measures import BYTE_GROUPS
 from guided.engine.recipes import BITMAPS, SUSPECTS, push_item, push_span
-from guided.engine.runs import NO_GROUPS, UNLIMITED, add_run, left_to_walk, widest_run
+from guided.engine.runs import NO_GROUPS, UNLIMITED, add_run, left_to_walk, weighed_run, widest_run
 from guided.engine.trie import NO_SKIP, ROOT, visit
 
+UNWEIGHED = -2
+"""As the `limit` of a scan: there is no budget. It is below any real limit."""
+
 _FEW_TOKENS = 200  # walking these costs less than one pass over the bitmaps
-_PARTIAL_BYTES = 3
 _RUN_FLAGS = HAS_CHARACTER | HAS_UNKNOWN
 
 
 @kernel
-def scan(arena: Arena, state: int, covered: int, with_exits: bool) -> tuple[int, int]:
+def scan(arena: Arena, state: int, covered: int, with_exits: bool, limit: int) -> tuple[int, int]:
     """Adds hits, and returns a bitmap of the tokens taken in runs (or 0) with their WORST.
 
-    Tokens wholly within the `covered` groups may be left out.
+    Tokens wholly within the `covered` groups may be left out. Under a budget's `limit`, the bitmap
+    has only the runs that pass it.
     """
     root, first = arena.nodes[ROOT], arena.terms[state].first
     child = root.first_child
@@ -47,12 +50,15 @@ def scan(arena: Arena, state: int, covered: int, with_exits: bool) -> tuple[int,
                         tokens = arena.tokens_below[last + 1] - arena.tokens_below[byte]
                         if before_tail != subject and tokens > _FEW_TOKENS:
                             subject, run = before_tail, widest_run(arena, before_tail)
+                            if limit != UNWEIGHED:
+                                run = weighed_run(arena, subject, run[0], run[1], limit)
                         groups, length, bound = run
                         if before_tail == subject and groups != NO_GROUPS:
-                            bitmap = bitmap or new_bitmap(arena)
-                            add_run(arena, bitmap, groups, length, byte, last)
+                            if bound > limit:
+                                bitmap = bitmap or new_bitmap(arena)
+                                add_run(arena, bitmap, groups, length, byte, last)
                             wanted, safe = left_to_walk(arena, subject, groups, length, with_exits)
-                            worst = max(worst, bound + _PARTIAL_BYTES)
+                            worst = max(worst, bound)
             reached = child + popcount(present & (1 << bit) - 1)
             visit(arena, reached, state, FORGET + byte, wanted, safe)
         child += popcount(present)

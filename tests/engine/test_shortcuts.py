@@ -47,6 +47,19 @@ def test_masks_equal_stepping_every_token(tekken, mistral_files, file, constrain
         assert position == len(tokens) or matcher.advance(tokens[position])
 
 
+@pytest.mark.parametrize(("constraint", "text"), CASES, ids=[text for _, text in CASES])
+def test_masks_under_a_budget_equal_stepping_every_token(mistral_files, constraint, text):
+    vocabulary = guided.Vocabulary.load(mistral_files / "tokenizer.model.v1")
+    guide, tokens = guided.compile(constraint, vocabulary), vocabulary.encode(text)
+    free = guide.matcher()
+    assert all(map(free.advance, tokens))
+    least = max(len(tokens) + len(free.ending()), guide.min_tokens)
+    for budget in (least, least + 1):
+        matcher = guide.matcher(max_tokens=budget)
+        all(map(matcher.advance, tokens))
+        assert matcher.allowed_tokens() == steppable_tokens(matcher)
+
+
 def test_a_name_is_the_same_in_every_spelling(byte_vocabulary):
     guide = guided.compile({"type": "object"}, byte_vocabulary)
     alike = [
