@@ -4,6 +4,7 @@ import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
 import openai
 import pytest
@@ -235,3 +236,10 @@ def test_what_is_not_implemented_goes_to_vllms_own_engine(server):
     response = chat(server, response_format=tag, max_tokens=20, logit_bias=COMPACT)
     assert response.choices[0].message.content.lstrip().startswith("<param")
     assert "guided leaves to vLLM's own engine a structural tag" in server.log.read_text()
+
+
+def test_the_manuals_request_is_answered(server):
+    page = (Path(__file__).parents[3] / "docs" / "vllm.md").read_text()
+    ((path, body),) = re.findall(r"^curl \S+/v1(\S+) .*? -d '(.*?)'$", page, re.DOTALL | re.M)
+    answer = server.client.post(path, body=json.loads(body), cast_to=object)
+    assert answer["choices"][0]["message"]["content"] in set("12345")
