@@ -25,7 +25,8 @@ class GuidedError(Exception):
         for unit in ("line", "column", "offset"):
             if (position := getattr(self, unit)) is not None:
                 places.append(f"{unit} {position}")
-        return f"at {', '.join(places)}: {self.message}" if places else self.message
+        text = f"at {', '.join(places)}: {self.message}" if places else self.message
+        return text.encode(errors="backslashreplace").decode()  # it may quote a lone surrogate
 
 
 class InvalidConstraintError(GuidedError, ValueError):

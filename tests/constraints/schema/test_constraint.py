@@ -112,3 +112,9 @@ def test_parse_gives_the_type_that_was_asked_for():
     assert JsonSchema(Point).parse('{"x": 1}') == Point(1)
     assert pickle.loads(pickle.dumps(JsonSchema(Point))).parse('{"x": 1}') == Point(1)
     assert JsonSchema({}).parse('{"x": ["a', partial=True) == {"x": ["a"]}
+
+
+def test_an_error_that_quotes_a_lone_surrogate_can_be_printed(byte_vocabulary):
+    with pytest.raises(guided.InvalidConstraintError) as caught:
+        guided.compile({"properties": {"\ud800": {"type": "x"}}}, byte_vocabulary)
+    assert b"/properties/\\ud800" in str(caught.value).encode()
