@@ -2,7 +2,8 @@ import datetime
 import enum
 import json
 import pickle
-from typing import Literal
+from decimal import Decimal
+from typing import Annotated, Literal, TypedDict
 
 import pytest
 from mistral_common.protocol.instruct import tool_calls
@@ -11,11 +12,12 @@ from mistral_common.tokens.tokenizers.base import TokenizerVersion
 from mistral_common.tokens.tokenizers.instruct import InstructTokenizerV11
 from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
 from mistral_common.tokens.tokenizers.tekken import Tekkenizer
+from pydantic import BaseModel, Field, HttpUrl
 
 import guided
 from guided import ToolCall, Tools
 from guided.constraints.tools.formats import FORMATS
-from guided.errors import UsageError
+from guided.errors import RejectedOutputError, UsageError
 from tests.support.json_oracle import is_valid
 from tests.support.models import SMOL, pretrained, tokenizer
 from tests.support.outputs import output_of, takes, takes_prompt, vocabulary_with
@@ -209,11 +211,81 @@ def test_functions_become_definitions_and_get_typed_arguments(byte_vocabulary):
         assert not guide.accepts(text.replace("01-02", "02-30"))
 
 
+def test_a_model_is_shown_a_functions_types_by_name_and_not_as_patterns():
+    class Page(TypedDict):
+        url: HttpUrl
+
+    def fetch(page: Page, day: datetime.date, tries: int): ...
+
+    shown = json.dumps(Tools([fetch], format="hermes").definitions)
+    assert '"format": "uri"' in shown and '"format": "date"' in shown
+    assert "pattern" not in shown and "x-digits-only" not in shown
+
+
+def test_a_field_given_as_a_default_is_enforced(byte_vocabulary):
+    def order(count: int = Field(ge=3, description="How many."), size: int = Field(1, le=2)): ...
+
+    tools = Tools([order], format="llama3", choice="required")
+    parameters = tools.definitions[0]["function"]["parameters"]
+    assert parameters["required"] == ["count"]
+    assert parameters["properties"]["count"]["description"] == "How many."
+    guide = guided.compile(tools, byte_vocabulary)
+    for arguments in ({}, {"count": 2}, {"count": 3, "size": 3}):
+        assert not guide.accepts(written("llama3", [ToolCall("order", arguments)]))
+    calls = [ToolCall("order", {"count": 3}), ToolCall("order", {"count": 4, "size": 2})]
+    assert guide.accepts(written("llama3", calls))
+    assert tools.parse(written("llama3", calls)) == calls
+
+
+def test_definitions_are_copies_in_json_values_and_the_json_form_is_exact(byte_vocabulary):
+    parameters = {"properties": {"x": {"const": Decimal("0.10000000000000000001")}}}
+    definition = {"name": "f", "examples": ["a"], "parameters": parameters}
+    tools = Tools([definition], format="llama3")
+    definition["examples"].append("b")
+    tools.definitions[0]["function"]["examples"].append("c")
+    assert tools.definitions[0]["function"] == {
+        "name": "f",
+        "examples": ["a"],
+        "parameters": {"type": "object", "properties": {"x": {"const": 0.1}}},
+    }
+    for copy in (guided.Constraint.from_json(tools.to_json()), pickle.loads(pickle.dumps(tools))):
+        guide = guided.compile(copy, byte_vocabulary)
+        assert guide.accepts('{"name": "f", "parameters": {"x": 0.10000000000000000001}}')
+
+
+@pytest.mark.parametrize("arguments", [3, "ab", [1]])
+def test_arguments_that_are_no_object_are_no_call(arguments):
+    tools = Tools(DEFINITIONS, format="hermes")
+    text = written("hermes", [ToolCall("weather", arguments)])
+    assert tools.parse(text, partial=True) == []
+    with pytest.raises(UsageError, match="no complete call"):
+        tools.parse(text)
+
+
+def test_arguments_too_deep_to_parse_are_a_rejected_output():
+    tools, nest = Tools(DEFINITIONS, format="llama3"), "[" * 100_000 + "]" * 100_000
+    text = f'{{"name": "weather_map", "parameters": {{"other": {nest}}}}}'
+    assert tools.parse(text, partial=True) == [ToolCall("weather_map", {})]
+    with pytest.raises(RejectedOutputError, match="too deeply") as caught:
+        tools.parse(text)
+    assert caught.value.text == text
+
+
 def test_reasoning_can_come_before_the_calls(byte_vocabulary):
     constraint = guided.Reasoning(Tools([now], format="hermes", choice="now"), gap="\n\n")
     text = f"<think>no <tool_call> yet</think>\n\n{written('hermes', [ToolCall('now', {})])}"
     assert guided.compile(constraint, byte_vocabulary).accepts(text)
     assert constraint.parse(text) == [ToolCall("now", {})]
+
+
+class Order(BaseModel):
+    count: int = Field(ge=3)
+
+
+def aliased(sender: Annotated[str, Field(alias="from")]): ...
+
+
+def misspelt(day: "datetime.day"): ...
 
 
 @pytest.mark.parametrize(
@@ -228,6 +300,10 @@ def test_reasoning_can_come_before_the_calls(byte_vocabulary):
         ([{"name": "f", "input_schema": {}}], {}, "rename it"),
         ([{"name": "f", "parameters": {"type": "array"}}], {}, "tool 'f'.*object"),
         ([{"name": "f", "parameters": {"required": 3}}], {}, "/required.*tool 'f'"),
+        ([{"name": "f", "description": {1}}], {}, "'f' must hold only JSON"),
+        ([Order], {}, r"not a class.*JsonSchema\(Order\)"),
+        ([aliased], {}, "'from' is an alias"),
+        ([misspelt], {}, "signature cannot be read"),
         ([lambda x: x], {}, "x has no type"),
         ([lambda *rest: rest], {}, "rest is variadic"),
     ],

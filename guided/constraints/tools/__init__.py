@@ -120,7 +120,7 @@ class Tools(Constraint):
 
     def _arguments(self) -> dict[str, Any]:
         return {
-            "tools": self.definitions,
+            "tools": [tool.form() for tool in self._tools.values()],
             "format": self.format,
             "choice": {"name": self._chosen.name} if self._chosen else self._mode,
             "parallel": self.parallel,

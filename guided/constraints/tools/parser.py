@@ -8,7 +8,7 @@ from typing import Any
 
 from guided.constraints.tools.formats import ToolFormat, pattern_of
 from guided.constraints.tools.tool import Tool
-from guided.errors import UsageError
+from guided.errors import RejectedOutputError, UsageError
 
 # Only finds where the arguments end, so integers of any length stay text.
 _SCANNER = json.JSONDecoder(parse_int=str)
@@ -43,10 +43,10 @@ class CallParser:
                 if at < 0:
                     return calls
                 head = self._first_call.match(text, at)
-            if head is None:
+            if head is None or text[head.end() : head.end() + 1] not in ("{", ""):
                 break
             tool = self._tools[head[1]]
-            end = self._match_end(text, head.end())
+            end = self._match_end(text, head.end(), partial)
             if end is None:
                 if partial:
                     calls.append(ToolCall(tool.name, tool.partial_arguments(text[head.end() :])))
@@ -61,8 +61,16 @@ class CallParser:
             )
         return calls
 
-    def _match_end(self, text: str, start: int) -> re.Match[str] | None:
+    def _match_end(self, text: str, start: int, partial: bool) -> re.Match[str] | None:
         try:
             return self._call_end.match(text, _SCANNER.raw_decode(text, start)[1])
         except json.JSONDecodeError:
             return None
+        except RecursionError:
+            if partial:
+                return None
+            rejection = RejectedOutputError(
+                "a call's arguments nest too deeply for json.loads; give each parameter a type"
+            )
+            rejection.text = text
+            raise rejection from None
