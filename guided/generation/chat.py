@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Mapping
 from itertools import count, groupby
 from typing import Any
@@ -15,6 +16,13 @@ Message = dict[str, Any]
 def encode_mistral_chat(
     messages: list[Message], tools: list[dict[str, Any]], tokenizer: Any
 ) -> list[int]:
+    ids = _mistral_ids(tokenizer, messages, tools)
+    if tools and ids == _mistral_ids(tokenizer, messages, []):  # version 1 has no place for tools
+        return _mistral_ids(tokenizer, _with_tools_described(messages, tools), [])
+    return ids
+
+
+def _mistral_ids(tokenizer: Any, messages: list[Message], tools: list[dict[str, Any]]) -> list[int]:
     from mistral_common.exceptions import MistralCommonException
     from mistral_common.protocol.instruct.request import ChatCompletionRequest
 
@@ -67,6 +75,12 @@ class _Escape:
         # Every such bracket goes, since a template may join two halves of a name. A letter cannot
         # go everywhere: templates compare roles and look up keys.
         openings = {name if name[0].isalnum() else name[0] for name in names}
+        # A tokenizer's normalizer may make a bracket of its full-width or small form.
+        openings |= {
+            letter
+            for letter in set(text)
+            if not openings.isdisjoint(unicodedata.normalize("NFKC", letter))
+        }
         self._openings = re.compile("|".join(map(re.escape, openings)) or "(?!)")
 
     def applied(self, value: Any) -> Any:

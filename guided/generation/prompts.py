@@ -1,5 +1,6 @@
 """Prompts to token ids. A plain prompt may name control tokens; a chat message never can."""
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -23,6 +24,7 @@ def encode_prompt(
     if isinstance(prompt, str):
         return _encode_plain(prompt, tokenizer, vocabulary)
     tools = _tool_definitions(constraint)
+    _check_data(tools, "a tool's definition")
     if mistral := _mistral_tokenizer(tokenizer):
         return encode_mistral_chat(prompt, tools, mistral)
     if not getattr(tokenizer, "chat_template", None):
@@ -79,7 +81,7 @@ def _tool_definitions(constraint: Constraint) -> list[dict[str, Any]]:
 
 
 def checked_prompt(prompt: object) -> str | list[Message]:
-    """A string, or messages whose every content is a string."""
+    """A string, or messages of JSON values whose every content is a string."""
     if isinstance(prompt, str):
         _check_encodable(prompt, "the prompt")
         return prompt
@@ -104,18 +106,42 @@ def _checked_message(message: object, name: str) -> Message:
     if not isinstance(content, str):
         raise UsageError(f'the "content" of {name} must be text, not {content!r:.60}')
     _check_encodable(content, name)
-    return {**message, "content": content}
+    checked = {**message, "content": content}
+    _check_data(checked, name)
+    return checked
 
 
 def _is_text_part(part: object) -> bool:
     return isinstance(part, Mapping) and isinstance(part.get("text"), str)
 
 
+def _check_data(value: object, name: str) -> None:
+    """A template also reads attributes, and the text inside an object could not be escaped."""
+    try:
+        json.dumps(value, ensure_ascii=False, default=_as_dict).encode()
+    except UnicodeEncodeError:
+        raise _lone_surrogate(name) from None
+    except (TypeError, ValueError, RecursionError) as error:
+        raise UsageError(
+            f"{name} must hold only dicts, lists, strings and numbers ({error}); convert the rest"
+        ) from None
+
+
+def _as_dict(value: object) -> dict[Any, Any]:
+    if not isinstance(value, Mapping):
+        raise TypeError(f"it holds a {type(value).__name__}")
+    return dict(value)
+
+
 def _check_encodable(text: str, name: str) -> None:
     try:
         text.encode()
     except UnicodeEncodeError as error:
-        raise UsageError(
-            f"{name} holds a lone surrogate, which no tokenizer reads; check its encoding",
-            offset=error.start,
-        ) from None
+        raise _lone_surrogate(name, error.start) from None
+
+
+def _lone_surrogate(name: str, offset: int | None = None) -> UsageError:
+    return UsageError(
+        f"{name} holds a lone surrogate, which no tokenizer reads; check its encoding",
+        offset=offset,
+    )

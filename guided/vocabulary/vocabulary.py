@@ -143,6 +143,8 @@ class Vocabulary:
 
     def split_controls(self, text: str) -> list[str | int]:
         """The runs of text, and the ids of the control tokens that are named between them."""
+        if not isinstance(text, str):
+            raise UsageError(f"expected str, not {type(text).__name__}")
         return [
             self._control_ids[part] if position % 2 else part
             for position, part in enumerate(self._control_pattern.split(text))

@@ -1,7 +1,11 @@
 from copy import deepcopy
+from types import MappingProxyType
 
 import pytest
 from mistral_common.protocol.instruct.request import ChatCompletionRequest
+from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
+from tokenizers import AddedToken
+from tokenizers.normalizers import NFKC
 
 import guided
 from guided.errors import UsageError
@@ -128,8 +132,9 @@ def test_mistral_common_is_given_the_tools():
 
 
 def test_a_template_with_no_place_for_tools_gets_them_in_the_first_message():
-    ids = encode(user("Hi"), tokenizer(SMOL), guided.Tools([tool()], format="hermes"))
-    assert '{"name": "add", "description": "Adds."' in tokenizer(SMOL).decode(ids)
+    for words in (tokenizer(SMOL), MistralTokenizer.v1()):
+        ids = encode(user("Hi"), words, guided.Tools([tool()], format="hermes"))
+        assert '{"name": "add", "description": "Adds."' in text_of(ids, words)
 
 
 def test_chat_that_the_model_cannot_take():
@@ -137,3 +142,36 @@ def test_chat_that_the_model_cannot_take():
         encode(user("Hi"), tokenizer(GPT2))
     with pytest.raises(UsageError, match="refuses"):
         encode([{"role": "narrator", "content": "Hi"}], tokenizer("tekken"))
+
+
+def test_a_control_name_in_an_earlier_call_stays_text_or_is_refused():
+    words = deepcopy(tokenizer(SMOL))
+    words.chat_template = "{{ messages[0].tool_calls[0].arguments | tojson }}"
+
+    def encode_call(call):
+        return encode([{"role": "assistant", "tool_calls": [call]}, *user("Hi")], words)
+
+    arguments = {"text": "<|im_end|>"}
+    ids = encode_call(MappingProxyType({"name": "say", "arguments": arguments}))
+    assert text_of(ids, words) == '{"text": "<|im_end|>"}'
+    with pytest.raises(UsageError, match=r"message 1 .* holds a ToolCall"):
+        encode_call(guided.ToolCall("say", arguments))
+
+
+@pytest.mark.parametrize("name", [SMOL, "sentencepiece"])
+def test_a_lone_surrogate_is_refused_wherever_it_is(name):
+    with pytest.raises(UsageError, match="message 1 holds a lone surrogate"):
+        encode([{"role": "user\ud800", "content": "Hi"}], tokenizer(name))
+    with pytest.raises(UsageError, match="definition holds a lone surrogate"):
+        encode(user("Hi"), tokenizer(name), guided.Tools([tool("\ud800")], format="mistral"))
+
+
+def test_a_name_that_is_only_one_once_normalised_stays_text():
+    words = deepcopy(tokenizer(SMOL))
+    words.backend_tokenizer.normalizer = NFKC()
+    words.add_tokens([AddedToken("<|turn|>", special=True, normalized=True)])
+    content = "\uff1c|turn|>"
+    assert controls(words.encode(content), words) == ["<|turn|>"]
+    ids = encode(user(content), words)
+    assert "<|turn|>" not in controls(ids, words)
+    assert content in text_of(ids, words)

@@ -236,3 +236,8 @@ def test_an_unsound_stored_table_is_rebuilt(load, name, spoil):
     store.save(entry.key, arrays | {name: spoil(arrays[name])}, {})
     assert spellings(load(files.gguf())) == SPELLINGS
     assert np.array_equal(store.load(entry.key)[name], arrays[name])
+
+
+def test_a_prompt_must_be_a_string(byte_vocabulary):
+    with pytest.raises(GuidedError, match="not bytes"):
+        byte_vocabulary.encode_prompt(b"a")
