@@ -11,12 +11,15 @@ from transformers import TopPLogitsWarper
 from guided.errors import UsageError
 from guided.generation.completion import Completion
 from guided.generation.options import Options
-from guided.generation.transformers_batch import Batch, can_batch, can_feed_runs
+from guided.generation.transformers_batch import Batch, can_batch, can_feed_runs, context_of
 from guided.generation.transformers_loading import load_tokenizer
 from guided.integrations.scores import check_width, mask_of, masked_scores
 from guided.integrations.transformers import eos_tokens
 from guided.matching.bitmask import new_bitmask
 from guided.vocabulary import Vocabulary
+
+_COLDEST = torch.finfo(torch.float32).tiny
+"""A temperature must be neither 0 nor infinite as a float32, or the scores become NaN."""
 
 
 class TransformersBackend:
@@ -30,9 +33,9 @@ class TransformersBackend:
         self.vocabulary = Vocabulary.load(tokenizer)
         self.stop_tokens: Sequence[int] = _stop_tokens(model, self.vocabulary)
         self._model = model
-        config = model.config.get_text_config(decoder=True)
-        self._context: int | None = getattr(config, "max_position_embeddings", None)
-        check_width(config.vocab_size, self.vocabulary, self.stop_tokens)
+        self._context = context_of(model)
+        width = model.config.get_text_config(decoder=True).vocab_size
+        check_width(width, self.vocabulary, self.stop_tokens)
 
     def room_after(self, prompt: Sequence[int]) -> int | None:
         if self._context is None:
@@ -112,7 +115,8 @@ class _Row:
         scores = masked_scores(logits[None].float(), self.bitmask)
         if options.temperature == 0:
             return int(scores.argmax())
-        scores = (scores - scores.max()) / max(options.temperature, torch.finfo(torch.float32).tiny)
+        temperature = min(max(float(options.temperature), _COLDEST), 1 / _COLDEST)
+        scores = (scores - scores.max()) / temperature
         if options.top_p < 1:
             scores = TopPLogitsWarper(options.top_p)(None, scores)
         return int(torch.multinomial(scores.softmax(-1), 1, generator=self._generator))

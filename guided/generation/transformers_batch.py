@@ -1,13 +1,22 @@
 """A transformers model's cache and inputs, as rows grow by any number of tokens and drop out."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from transformers.utils.generic import ModelOutput
 
+from guided.errors import VocabularyError
+
 _PADDING = 0
 """Any id will do: the attention mask hides it."""
+
+
+def context_of(model: Any) -> int | None:
+    """How many positions the model has, or None if it has no bound."""
+    config = model.config.get_text_config(decoder=True)
+    return getattr(config, "max_position_embeddings", None) or getattr(config, "max_seq_len", None)
 
 
 def can_batch(model: Any) -> bool:
@@ -24,7 +33,11 @@ def can_feed_runs(model: Any) -> bool:
 class Batch:
     def __init__(self, model: Any, prompts: Sequence[list[int]]) -> None:
         self._model = model
+        self._context = context_of(model) or math.inf
+        self._readable = getattr(model.get_input_embeddings(), "num_embeddings", math.inf)
+        self._check_readable(prompts)
         self._prompts = prompts
+        self._fed = 0
         self._ids: torch.Tensor | None = None
         self._inputs: dict[str, Any] = {}
         self._outputs: Any = None
@@ -36,6 +49,13 @@ class Batch:
         The first call reads the prompts in the same pass, and may have no tokens.
         """
         model = self._model
+        self._check_readable(tokens)
+        earlier, self._fed = self._fed, self._fed + len(tokens[0])
+        if self._ids is not None and self._ids.shape[1] + len(tokens[0]) > self._context:
+            # Each row fits, but not with the padding for a longer prompt that has since left.
+            fed = self._ids[:, self._ids.shape[1] - earlier :].tolist()
+            tokens = [old + row for old, row in zip(fed, tokens, strict=True)]
+            self._ids, self._inputs, self._outputs = None, {}, None
         new = torch.tensor(tokens, dtype=torch.long, device=model.device)
         is_first = self._ids is None
         if self._ids is None:
@@ -60,7 +80,16 @@ class Batch:
         assert self._ids is not None
         index = torch.tensor(rows, device=self._ids.device)
         self._ids = self._ids[index]
+        self._prompts = [self._prompts[row] for row in rows]
         self._inputs = {name: _selected(value, index) for name, value in self._inputs.items()}
+
+    def _check_readable(self, rows: Sequence[list[int]]) -> None:
+        """A tokenizer may have control tokens past the end of the model's own."""
+        if (top := max(max(row, default=0) for row in rows)) >= self._readable:
+            raise VocabularyError(
+                f"the model has no embedding for token {top}, which its tokenizer adds; "
+                "leave that token out of the prompt and the constraint"
+            )
 
     def _prepare(self, tokens: list[list[int]]) -> torch.Tensor:
         """Lets `generate` set up the cache, the positions and the encoder, but not decode."""
@@ -101,6 +130,7 @@ _ONE_PLAIN_SEQUENCE = {
     "min_length": 0,
     "min_new_tokens": None,
     "stop_strings": None,
+    "token_healing": False,
     "pad_token_id": _PADDING,
 }
 

@@ -71,7 +71,7 @@ def _checked_device(device: Any) -> torch.device:
 def _explained(what: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError) as error:
+    except Exception as error:  # each reader of weights and tokenizers has errors of its own
         raise UsageError(
             f"cannot load {what}; give a hub name, or a folder written by save_pretrained "
             f"({_first_line(error)})"

@@ -1,6 +1,7 @@
 import re
 import shutil
 from contextlib import contextmanager
+from copy import deepcopy
 from typing import Literal
 
 import pytest
@@ -70,19 +71,24 @@ def places_of(passes, reference):
     return [int(gap.argmin()) for gap in gaps]
 
 
-def tiny_of(family):
+def tiny_of(family, **settings):
     shape = {
         "vocab_size": len(tokenizer(SMOL)),
         "hidden_size": 16,
         "num_hidden_layers": 2,
         "eos_token_id": 2,
         "initializer_range": 0.5,
+        **settings,
     }
     heads = {"num_attention_heads": 2, "num_key_value_heads": 2, "intermediate_size": 16}
     configs = {
         "sliding window": lambda: transformers.MistralConfig(sliding_window=4, **shape, **heads),
         "learned positions": lambda: transformers.GPT2Config(num_attention_heads=2, **shape),
         "alibi": lambda: transformers.BloomConfig(n_head=2, **shape),
+        "bounded alibi": lambda: transformers.MptConfig(n_heads=2, **shape),
+        "bounded mask": lambda: transformers.GPTNeoConfig(
+            num_heads=2, num_layers=2, attention_types=[[["global"], 2]], **shape
+        ),
         "mamba": lambda: transformers.MambaConfig(**shape),
         "rwkv": lambda: transformers.RwkvConfig(**shape),
     }
@@ -125,6 +131,13 @@ def test_without_fast_forward_the_tokens_are_those_of_transformers_own_loop():
     assert result.tokens == ids[0, prompt.input_ids.shape[1] : -1].tolist()
 
 
+def test_the_models_own_generation_settings_are_not_used():
+    model = deepcopy(tiny())
+    model.generation_config.update(num_beams=3, repetition_penalty=9.0, token_healing=True)
+    result = guided.Model.wrap(model, tokenizer(SMOL)).generate("Hi", FORM)
+    assert result == wrapped_tiny().generate("Hi", FORM)
+
+
 def test_a_dictated_output_never_runs_the_model():
     with recorded_logits(tiny()) as passes:
         result = wrapped_tiny().generate("Hi", guided.Exactly("Nothing to choose here."))
@@ -162,6 +175,8 @@ def test_samples_follow_the_masked_distribution():
     for greedy in ({"temperature": 5.0, "top_p": 0.01}, {"temperature": 1e-300}):
         results = model.generate_batch(["Hi"] * 8, constraint, **greedy)
         assert {result.text for result in results} == {str(int(logits.argmax()))}
+    results = model.generate_batch(["Hi"] * 40, constraint, temperature=1e300, seed=0)
+    assert {result.text for result in results} == set("0123")
 
 
 def test_a_real_model_ends_validly_within_tight_budgets():
@@ -182,6 +197,28 @@ def test_the_context_is_a_budget_too():
     assert (len(result.tokens), result.finish_reason) == (20, "budget")
     with pytest.raises(guided.LimitError, match="shorten the prompt"):
         model.generate("word " * 30, guided.Regex("a"))
+
+
+@pytest.mark.parametrize(
+    ("family", "setting"),
+    [("bounded mask", "max_position_embeddings"), ("bounded alibi", "max_seq_len")],
+)
+def test_padding_takes_none_of_a_rows_context(family, setting):
+    model = guided.Model.wrap(tiny_of(family, **{setting: 24}), tokenizer(SMOL))
+    prompts = ["a" + " a" * 19, "b", "c" + " c" * 9]
+    constraints = [guided.Regex(rf"\d{{{least},99}}!") for least in (3, 22, 13)]
+    alone = [model.generate(*pair) for pair in zip(prompts, constraints, strict=True)]
+    assert [len(result.tokens) for result in alone] == [4, 23, 14]
+    assert model.generate_batch(prompts, constraints) == alone
+
+
+def test_a_token_that_the_model_cannot_read_is_named():
+    words = deepcopy(tokenizer(SMOL))
+    words.add_special_tokens({"pad_token": "<pad>"})
+    model = guided.Model.wrap(tiny(), words)
+    for prompt, constraint in (("<pad>", int), ("Hi", guided.Concat(guided.Token("<pad>"), int))):
+        with pytest.raises(guided.VocabularyError, match="token 49152"):
+            model.generate(prompt, constraint)
 
 
 def test_a_real_model_stops_at_a_string():
@@ -252,6 +289,15 @@ def test_mistrals_own_file_is_found_in_a_folder_or_by_itself(tmp_path, mistral_f
 def test_what_cannot_be_loaded_is_named(tmp_path, options, cause):
     with pytest.raises(UsageError, match=cause):
         guided.Model.load(tmp_path, **options)
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "tokenizer.json"])
+def test_a_damaged_file_is_explained(tmp_path, name):
+    tiny().save_pretrained(tmp_path)
+    tokenizer(SMOL).save_pretrained(tmp_path)
+    (tmp_path / name).write_text("{}")
+    with pytest.raises(UsageError, match="cannot load"):
+        guided.Model.load(tmp_path)
 
 
 def test_wrap_needs_the_models_own_tokenizer():
