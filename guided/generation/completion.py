@@ -74,7 +74,7 @@ class Completion:
         self.tokens.append(token)
         if piece is None:
             control = Control(token, vocabulary.control_name(token) or "")
-            self._closed = [*self._output(len(self._text)), control]
+            self._closed += [self._text.decode(), control] if self._text else [control]
             self._text.clear()
             self._starts.clear()
             return
@@ -124,5 +124,5 @@ class Completion:
         index = bisect_right(self._starts, place) - 1
         before = self.matcher.fork()
         before.rollback(len(self._starts) - index)
-        dummy = b" " if self.leading_space and not before.tokens else b""
+        dummy = b" " if self.leading_space and index == 0 and not self._closed else b""
         return before.can_stop_after(dummy + bytes(self._text[self._starts[index] : place]))

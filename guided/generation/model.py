@@ -1,6 +1,7 @@
 """`Model`: prompts, budgets, seeds and results, the same for every backend."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from os import PathLike
 from random import Random
 from typing import Any
@@ -144,7 +145,8 @@ class Model:
             for grown in self._backend.run(completions, options):
                 bar.update(grown.is_finished)
                 while len(results) < len(completions) and completions[len(results)].is_finished:
-                    results.append(completions[len(results)].result())
+                    with _naming_prompt(len(results), len(completions)):
+                        results.append(completions[len(results)].result())
                     if on_result:
                         on_result(results[-1])
         return results
@@ -171,12 +173,9 @@ class Model:
         seeds = self._seeds_of(options.seed)
         completions = []
         for index, prompt in enumerate(prompts):
-            try:
+            with _naming_prompt(index, len(prompts)):
                 guide = shared or self._compile(constraint[index])
                 completions.append(self._start(prompt, guide, options, seeds))
-            except GuidedError as error:
-                error.message = f"prompt {index + 1} of {len(prompts)}: {error.message}"
-                raise
         return completions
 
     def _start(self, prompt: Prompt, guide: Guide, options: Options, seeds: Random) -> Completion:
@@ -201,3 +200,12 @@ class Model:
             stop_strings=options.stop,
             seed=seeds.getrandbits(63),
         )
+
+
+@contextmanager
+def _naming_prompt(index: int, count: int) -> Iterator[None]:
+    try:
+        yield
+    except GuidedError as error:
+        error.message = f"prompt {index + 1} of {count}: {error.message}"
+        raise

@@ -5,13 +5,14 @@ import re
 import subprocess
 import sys
 from itertools import pairwise
+from typing import Annotated
 
 import pytest
 from jsonschema import validate
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel
 
 import guided
-from guided.errors import UsageError
+from guided.errors import RejectedOutputError, UsageError
 
 SCHEMA = {
     "type": "object",
@@ -129,6 +130,13 @@ def test_a_batch_names_the_prompt_at_fault(model):
         model.generate_batch(["a", "b"], [Pet])
     with pytest.raises(UsageError, match="list of prompts"):
         model.generate_batch("one prompt", Pet)
+
+
+def test_a_batch_names_the_prompt_whose_output_a_validator_refuses(model):
+    never, seen = Annotated[int, AfterValidator(lambda _: 1 / 0)], []
+    with pytest.raises(RejectedOutputError, match="prompt 2 of 3"):
+        model.generate_batch(["a", "b", "c"], [int, never, int], on_result=seen.append)
+    assert len(seen) == 1
 
 
 def test_thought_is_kept_apart_from_the_answer(model):
