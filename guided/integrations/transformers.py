@@ -17,6 +17,7 @@ from guided.integrations.rows import Rows, Tokens
 from guided.integrations.scores import Recycler, check_width, mask_of, masked_scores
 from guided.matching.bitmask import new_bitmask
 from guided.matching.guide import Guide
+from guided.matching.matcher import Matcher
 from guided.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ class GuidedLogitsProcessor(transformers.LogitsProcessor):
         self._stop_tokens = list(stop_tokens) if isinstance(stop_tokens, Iterable) else stop_tokens
         self._leading_space = leading_space
         for guide in self._guides:  # bad options fail here, before the model runs
-            guide.matcher(max_tokens=max_tokens, stop_tokens=self._stop_tokens)
+            self._matcher(guide, self._stop_tokens, follows_text=True)
         self._runs: dict[int, _Run] = {}
         """By the id of a live `generate` call's config, which is None outside one."""
 
@@ -100,18 +101,23 @@ class GuidedLogitsProcessor(transformers.LogitsProcessor):
                 f"there are {len(self._guides)} constraints for a batch of {len(prompt)} rows; "
                 "give one constraint, or one for each prompt"
             )
+        is_text = np.diff(vocabulary.offsets, append=vocabulary.offsets[-1]) > 0
+        follows_text = bool(is_text.take(prompt, mode="clip").any())
         matchers = []
         for guide in self._guides:
-            first = guide.matcher(
-                max_tokens=self._max_tokens,
-                stop_tokens=stop_tokens,
-                leading_space=self._drops_first_space(guide, prompt),
-            )
+            first = self._matcher(guide, stop_tokens, follows_text)
             matchers += [first.fork() for _ in range(group_size)]
         rows = Rows(matchers, group_size, len(vocabulary))
         return _Run(prompt, rows, width, vocabulary, ends or stop_tokens)
 
-    def _drops_first_space(self, guide: Guide, prompt: Tokens) -> bool:
+    def _matcher(self, guide: Guide, stop_tokens: list[int] | None, follows_text: bool) -> Matcher:
+        return guide.matcher(
+            max_tokens=self._max_tokens,
+            stop_tokens=stop_tokens,
+            leading_space=self._drops_first_space(guide, follows_text),
+        )
+
+    def _drops_first_space(self, guide: Guide, follows_text: bool) -> bool:
         """A SentencePiece decoder drops an output's first space, but keeps it after a prompt.
 
         An output that opens with no space reads the same both ways, so that is what we ask for,
@@ -121,10 +127,9 @@ class GuidedLogitsProcessor(transformers.LogitsProcessor):
             return self._leading_space
         if not self._vocabulary.dummy_space:
             return False
-        is_text = np.diff(self._vocabulary.offsets, append=self._vocabulary.offsets[-1]) > 0
         mismatch = guide.mismatch(" ")
         may_open_with_space = mismatch is None or mismatch.offset > 0
-        return may_open_with_space or not is_text.take(prompt, mode="clip").any()
+        return may_open_with_space or not follows_text
 
 
 class _Run:

@@ -161,6 +161,9 @@ def test_a_real_model_writes_json_within_a_budget():
 def test_a_budget_that_is_too_small_fails_before_the_model_runs():
     with pytest.raises(guided.LimitError, match="12"):
         processor_for(r"\d{12}", max_tokens=3)
+    with pytest.raises(guided.LimitError, match="2 tokens"):  # decoding drops the first space
+        processor_for(" yes", "sentencepiece", max_tokens=1)
+    processor_for(" yes", "sentencepiece", max_tokens=1, leading_space=False)
 
 
 def test_prompts_given_as_embeddings():
