@@ -4,12 +4,12 @@ import argparse
 import json
 import sys
 from collections.abc import Iterable
-from dataclasses import asdict
 from typing import Any
 
 import guided
 from guided.cli.constraint_options import add_constraint_options, constraint_from
 from guided.cli.files import read_text, with_plain_newlines
+from guided.cli.tables import result_json
 from guided.errors import UsageError
 from guided.extras import require
 
@@ -64,7 +64,8 @@ def _generate(args: argparse.Namespace) -> None:
     options = _given(args, "max_tokens", "temperature", "top_p", "seed", "stop")
 
     def report(result: "guided.Result") -> None:
-        print(_as_json(result, constraint) if args.json else result.text, flush=True)
+        others = "reasoning", "tokens", "finish_reason"
+        print(result_json(result, constraint, *others) if args.json else result.text, flush=True)
 
     if args.prompts is not None:
         options |= _given(args, "batch_size")
@@ -81,13 +82,6 @@ def _generate(args: argparse.Namespace) -> None:
 
 def _given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(args, name)) is not None}
-
-
-def _as_json(result: "guided.Result", constraint: "guided.Constraint") -> str:
-    fields = {name: json.dumps(value) for name, value in asdict(result).items()}
-    if isinstance(constraint, guided.JsonSchema):  # as written: a float cannot hold every number
-        fields["value"] = result.text.replace("\n", "")
-    return "{" + ", ".join(f'"{name}": {value}' for name, value in fields.items()) + "}"
 
 
 def _print_stream(results: Iterable["guided.Result"]) -> "guided.Result":

@@ -1,12 +1,12 @@
 """`guided sample`: random valid outputs, with no model."""
 
 import argparse
-import json
 import secrets
 from typing import Any
 
 import guided
 from guided.cli.constraint_options import add_constraint_options, constraint_from
+from guided.cli.tables import result_json
 from guided.cli.tokenizer_option import add_tokenizer_option, vocabulary_from
 from guided.errors import UsageError
 
@@ -34,6 +34,4 @@ def _sample(args: argparse.Namespace) -> None:
     model = guided.Model.random(vocabulary_from(args), seed)
     for _ in range(args.count):
         result = model.generate("", constraint, max_tokens=args.max_tokens)
-        print(
-            json.dumps({"text": result.text, "value": result.value}) if args.json else result.text
-        )
+        print(result_json(result, constraint) if args.json else result.text)

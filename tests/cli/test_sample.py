@@ -3,6 +3,7 @@ import os
 import re
 import subprocess
 import sys
+from decimal import Decimal
 
 from guided.cli import main
 from tests.support.json_oracle import is_valid
@@ -33,6 +34,12 @@ def test_a_seed_repeats_the_outputs(capsys):
 def test_json_keeps_an_output_with_newlines_on_one_line(capsys):
     lines = sample(capsys, "--regex", r"\d\n\d", "--json", "-n", 3)
     assert [bool(re.fullmatch(r"\d\n\d", json.loads(line)["text"])) for line in lines] == [True] * 3
+
+
+def test_json_holds_a_schemas_value_exactly(tmp_path, capsys):
+    (tmp_path / "schema.json").write_text('{"const": [0.1234567890123456789012]}')
+    (line,) = sample(capsys, "--schema", tmp_path / "schema.json", "--json", "-n", 1)
+    assert json.loads(line, parse_float=Decimal)["value"] == [Decimal("0.1234567890123456789012")]
 
 
 def test_a_real_tokenizer_and_a_budget(mistral_files, tekken, capsys):
