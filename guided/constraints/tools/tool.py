@@ -10,7 +10,7 @@ from typing import Any, get_type_hints
 from guided.constraints.compose import Assembly
 from guided.constraints.free_text import checked_text
 from guided.constraints.schema import JsonSchema
-from guided.constraints.schema.python_types import _adapter
+from guided.constraints.schema.python_types import adapter_of
 from guided.errors import GuidedError, InvalidConstraintError
 from guided.terms.program import Node
 
@@ -54,7 +54,7 @@ class Tool:
     def _shown_parameters(self) -> str:
         """A function's are pydantic's own: the enforced schema of a URL is a page of regex."""
         if callable(self._source):
-            published = _adapter(self._schema.python_type).json_schema()
+            published = adapter_of(self._schema.python_type).json_schema()
             return json.dumps(published | {"additionalProperties": False})
         form = self._schema.to_dict()["schema"]
         return form if isinstance(form, str) else json.dumps(form)

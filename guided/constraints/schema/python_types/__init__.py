@@ -25,14 +25,14 @@ def schema_of(python_type: Any) -> dict[str, Any]:
     """A schema whose every document pydantic takes, unless a validator of the user's objects."""
     hour = int(time.time() // 3600)  # what `PastDate` and its kin allow moves with the clock
     try:
-        schema: dict[str, Any] = json.loads(_schema_text(_adapter(python_type), hour))
+        schema: dict[str, Any] = json.loads(_schema_text(adapter_of(python_type), hour))
     except RecursionError:
         raise DEFAULT_LIMITS.exceeded("max_depth") from None
     return schema
 
 
 def parse_as(python_type: Any, text: str) -> Any:
-    adapter = _adapter(python_type)
+    adapter = adapter_of(python_type)
     try:
         return adapter.validate_json(text)
     except Exception as error:  # a validator may raise anything
@@ -44,7 +44,7 @@ def parse_as(python_type: Any, text: str) -> Any:
         raise rejection from error
 
 
-def _adapter(python_type: Any) -> Any:
+def adapter_of(python_type: Any) -> Any:
     try:
         hash(python_type)
     except TypeError:
