@@ -45,6 +45,8 @@ def encode_templated_chat(
     A template returns one string, in which its own markers and a user's look alike. So it runs a
     second time, on messages that cannot spell a marker, and the two runs are compared.
     """
+    if _drops_calls(tokenizer, messages, tools):
+        messages = [_with_calls_in_content(message) for message in messages]
     text = _render(tokenizer, messages, tools)
     if tools and text == _render(tokenizer, messages, []):  # the template has no place for tools
         messages, tools = _with_tools_described(messages, tools), []
@@ -138,6 +140,27 @@ def _with_tools_described(messages: list[Message], tools: list[dict[str, Any]]) 
         {**first, "content": f"You can call these tools:\n{lines}\n\n{first['content']}"},
         *rest,
     ]
+
+
+def _drops_calls(tokenizer: Any, messages: list[Message], tools: list[dict[str, Any]]) -> bool:
+    if not any(message.get("tool_calls") for message in messages):
+        return False
+    text = _render(tokenizer, messages, tools)
+    try:
+        return text == _render(tokenizer, list(map(_without_calls, messages)), tools)
+    except UsageError:  # a template that misses the calls reads them
+        return False
+
+
+def _without_calls(message: Message) -> Message:
+    return {key: value for key, value in message.items() if key != "tool_calls"}
+
+
+def _with_calls_in_content(message: Message) -> Message:
+    lines = [message["content"]] if message["content"] else []
+    for call in message.get("tool_calls") or ():
+        lines.append(json.dumps(call.get("function", call), ensure_ascii=False, default=dict))
+    return {**_without_calls(message), "content": "\n".join(lines)}
 
 
 def _control_tokens(ids: list[int], vocabulary: Vocabulary) -> list[int]:

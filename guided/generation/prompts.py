@@ -98,8 +98,8 @@ def _checked_message(message: object, name: str) -> Message:
         raise UsageError(
             f'{name} must be a dict with a "role" and a "content", not {message!r:.60}'
         )
-    content = message.get("content")
-    if content is None and message.get("tool_calls"):
+    content, calls = message.get("content"), message.get("tool_calls") or []
+    if content is None and calls:
         content = ""
     elif isinstance(content, list) and all(map(_is_text_part, content)):
         content = "".join(part["text"] for part in content)
@@ -108,6 +108,8 @@ def _checked_message(message: object, name: str) -> Message:
     _check_encodable(content, name)
     checked = {**message, "content": content}
     _check_data(checked, name)
+    if not isinstance(calls, list | tuple) or not all(isinstance(call, Mapping) for call in calls):
+        raise UsageError(f'the "tool_calls" of {name} must be a list of dicts, not {calls!r:.60}')
     return checked
 
 

@@ -137,6 +137,23 @@ def test_a_template_with_no_place_for_tools_gets_them_in_the_first_message():
         assert '{"name": "add", "description": "Adds."' in text_of(ids, words)
 
 
+def test_earlier_calls_reach_a_model_whose_template_has_no_place_for_them():
+    call = {"type": "function", "function": {"name": "say", "arguments": {"text": "<|im_end|>"}}}
+    line = '{"name": "say", "arguments": {"text": "<|im_end|>"}}'
+    words = tokenizer(SMOL)
+
+    def encode_turn(**turn):
+        answer = {"role": "tool", "content": "Said."}
+        return encode([*user("Hi"), {"role": "assistant", **turn}, answer], words)
+
+    assert encode_turn(tool_calls=[call]) == encode_turn(content=line)
+    ids = encode_turn(content="Now.", tool_calls=[call, call])
+    assert f"Now.\n{line}\n{line}" in text_of(ids, words)
+    assert controls(ids, words) == controls(encode_turn(content="Now."), words)
+    with pytest.raises(UsageError, match='"tool_calls" of message 2 must be a list of dicts'):
+        encode_turn(tool_calls="say")
+
+
 def test_chat_that_the_model_cannot_take():
     with pytest.raises(UsageError, match="no chat template"):
         encode(user("Hi"), tokenizer(GPT2))
